@@ -1,0 +1,1 @@
+"""The Numba backend. `backend` is its face; CONTRIBUTING.md has the map."""

@@ -1,0 +1,130 @@
+"""The operations that `_formulas` is written in, on SIMD vectors."""
+
+import functools
+from collections.abc import Sequence
+from math import factorial, log
+from typing import TypeVar
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from . import target
+from .simd import Operand, Vec, apply, builder, math, maximum, minimum, select
+
+__all__ = ["maximum", "minimum", "select"]
+
+F = TypeVar("F")
+
+# By the size of the float: the lowest degrees that leave about one rounding's worth of error.
+LOG2_DEGREE = {4: 2, 8: 6}
+EXP2_DEGREE = {4: 5, 8: 10}
+
+
+def inline(function: F) -> F:
+    return function
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Vec:
+    # Never left to the compiler's choice, which could differ between two kernels.
+    return math("fma", a, b, c) if target.FMA else a * b + c  # type: ignore[operator,return-value]
+
+
+def sqrt(x: Vec) -> Vec:
+    return math("sqrt", x)
+
+
+def ordered(a: Vec, b: Vec) -> Vec:
+    """Where neither is NaN."""
+    return apply(functools.partial(builder().fcmp_ordered, "ord"), a, b, dtype=bool)
+
+
+def larger_magnitude(magnitude: Vec, x: Vec) -> Vec:
+    """max(magnitude, |x|), and NaN if either is: as integers, NaNs sort above infinity."""
+    if target.ARM:
+        return math("maximum", magnitude, abs(x))
+    return math("smax", _bits(magnitude), _bits(abs(x))).view(x.dtype)
+
+
+def rint(x: Vec) -> Vec:
+    """The nearest whole number, for |x| below 2**22."""
+    return (x + _rounder(x)) - _rounder(x)
+
+
+def split(x: Vec) -> tuple[Vec, Vec]:
+    """A positive normal number as fraction * 2**exponent, with the fraction in [0.707, 1.414)."""
+    digits = np.finfo(x.dtype).nmant
+    root_half = np.array(0.5**0.5, x.dtype).view(f"i{x.dtype.itemsize}")[()]
+    shifted = _bits(x) - root_half
+    fraction = ((shifted & (2**digits - 1)) + root_half).view(x.dtype)
+    if x.dtype == np.float32 or target.AVX512 or target.ARM:
+        return fraction, (shifted >> digits).astype(x.dtype)
+    # AVX2 can neither shift 64-bit integers with their sign nor convert them.
+    biased = apply(builder().lshr, shifted + (1023 << 52), 52) | ((1023 + 52) << 52)
+    return fraction, biased.view(x.dtype) - (2.0**52 + 1023)
+
+
+def log2(x: Vec) -> Vec:
+    """For normal numbers. Others give about the lowest or highest exponent."""
+    fraction, exponent = split(x)
+    s = (fraction - 1) / (fraction + 1)
+    return fma(s, _horner(s * s, _log2_coefficients(x.dtype.itemsize)), exponent)
+
+
+def exp2(x: Vec) -> tuple[Vec, Vec]:
+    """Two factors of 2**x, which ends at 0 and inf where the normal numbers do."""
+    limits = np.finfo(x.dtype)
+    x = minimum(maximum(x, limits.minexp - 1), limits.maxexp)
+    rounded = x + _rounder(x, biased=True)
+    fraction = x - (rounded - _rounder(x, biased=True))
+    return _into_exponent(rounded), _horner(fraction, _exp2_coefficients(x.dtype.itemsize))
+
+
+def ldexp(fraction: Vec, exponent: Vec) -> Vec:
+    """fraction * 2**exponent, for a fraction near 1 and any whole exponent."""
+    limits = np.finfo(fraction.dtype)
+    exponent = minimum(maximum(exponent, 2 * limits.minexp + 8), 2 * limits.maxexp - 8)
+    first = rint(exponent * 0.5)
+    for part in first, exponent - first:
+        fraction = fraction * _into_exponent(part + _rounder(part, biased=True))
+    return fraction
+
+
+def _bits(x: Vec) -> Vec:
+    return x.view(f"i{x.dtype.itemsize}")
+
+
+def _rounder(x: Vec, biased: bool = False) -> float:
+    """Adding this rounds to a whole number, and leaves that in the lowest bits."""
+    limits = np.finfo(x.dtype)
+    return 1.5 * 2.0**limits.nmant + biased * (limits.maxexp - 1)
+
+
+def _into_exponent(rounded: Vec) -> Vec:
+    return (_bits(rounded) << np.finfo(rounded.dtype).nmant).view(rounded.dtype)
+
+
+def _horner(x: Vec, coefficients: Sequence[float]) -> Vec:
+    total = fma(x, coefficients[-1], coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        total = fma(total, x, coefficient)
+    return total
+
+
+def _economize(series: list[float], low: float, high: float, degree: int) -> list[float]:
+    """The polynomial of `degree` that is nearly the closest to a power series on an interval."""
+    chebyshev = Polynomial(series).convert(kind=Chebyshev, domain=[low, high])
+    return chebyshev.cutdeg(degree).convert(kind=Polynomial).coef.tolist()
+
+
+@functools.cache
+def _log2_coefficients(itemsize: int) -> list[float]:
+    """log2(f) / s as a polynomial in s * s, where s = (f - 1) / (f + 1)."""
+    series = [2 / log(2) / (2 * k + 1) for k in range(14)]
+    return _economize(series, 0, (3 - 8**0.5) ** 2, LOG2_DEGREE[itemsize])
+
+
+@functools.cache
+def _exp2_coefficients(itemsize: int) -> list[float]:
+    """The first is exactly 1, so that whole exponents give exact powers."""
+    series = [log(2) ** k / factorial(k) for k in range(1, 17)]
+    return [1, *_economize(series, -0.5, 0.5, EXP2_DEGREE[itemsize] - 1)]

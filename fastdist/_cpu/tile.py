@@ -1,0 +1,167 @@
+"""The micro-kernel: the distances between a few rows and a panel, summed in registers."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from .._formulas import Column, arithmetic
+from .._variant import CHEBYSHEV, GENERAL, HALF, LARGEST_WHOLE, WHOLE, Variant
+from . import ops, target
+from .flow import Variable, cases, loop, when
+from .panels import Broadcast, Matrix, Panel
+from .simd import INDEX, Operand, Vec, constant, minimum, select, spread
+
+Side: TypeAlias = Broadcast | Panel
+Cell: TypeAlias = tuple[Vec, Vec, Column, int]  # x, y, their column, the whole part of p
+
+WHOLE_PARTS = {WHOLE: range(3, LARGEST_WHOLE + 1), HALF: range(LARGEST_WHOLE)}
+
+
+def tile_height(variant: Variant) -> int:
+    """Rows to a tile: as many as leave registers for the formula's temporaries."""
+    height = target.REGISTERS // 4
+    if variant.formula in (GENERAL, HALF) or variant.omit or variant.split:
+        height //= 2
+    return height
+
+
+def run_length(variant: Variant) -> int:
+    """Columns summed plainly before Kahan's step. Each can cost a rounding, of 167 in 1e-5."""
+    other_roundings = variant.formula == GENERAL or (variant.omit and variant.weighted)
+    return 64 if other_roundings else 128
+
+
+class Tile:
+    """`sums` does the bulk of the work on many rows at once, and `finish` the rest on one."""
+
+    def __init__(self, variant: Variant, words: Vec, p: Vec, factors: Matrix) -> None:
+        self.variant, self.factors = variant, factors
+        self.dtype = np.dtype(variant.lane)
+        self.f = arithmetic(ops, variant)
+        self.height, self.run = tile_height(variant), run_length(variant)
+        self.sum_count = 1 + variant.omit
+        self.words_to_a_cell = 1 + variant.split
+        self.longest_run = self.run * self.words_to_a_cell
+        self.d = words // self.words_to_a_cell
+        self.whole = minimum(p, LARGEST_WHOLE).astype(INDEX)
+        self.c = self.f.constants(p.astype(self.dtype), *self._survey_columns())
+
+    def sums(self, x: Side, y: Side, zoom: Vec | None = None) -> list[Vec]:
+        """Each pair's sum of terms and, when missing cells are omitted, its weight present."""
+        f, counting = self.f, self.variant.omit and zoom is None
+
+        def add(sums: list[Vec], a: Vec, b: Vec, column: Column, whole: int) -> list[Vec]:
+            t = f.rescale(f.gap(a, b), column)
+            total = f.add_term(sums[0], t if zoom is None else t * zoom, column, whole, self.c)
+            return [total, f.add_presence(sums[1], a, b, column)] if counting else [total]
+
+        zeros = [self._filled(0, x, y)] * (1 + counting)
+        wholes = WHOLE_PARTS.get(self.variant.formula, range(1))
+        return self._fold(x, y, zeros, add, self.variant.formula != CHEBYSHEV, wholes)
+
+    def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
+        f, c, present = self.f, self.c, sums[-1]
+        distance, doubtful = f.first_tier(sums[0], present, c)
+        if not f.needs_repair:
+            return distance
+        result = Variable(distance)
+
+        def accept(value: Vec, where: Vec) -> None:
+            result.value = select(where, value, result.value)
+
+        with when(doubtful.any(), likely=False):
+            largest, largest_scaled = self._largest_gaps(x, y)
+            accept(largest, doubtful)
+            doubtful = doubtful & ~f.is_the_distance(largest)
+            with when(doubtful.any()):
+                unit = f.unit_for(largest_scaled)
+                (total,) = self.sums(x, y, zoom=1 / unit)
+                distance, still_doubtful = f.second_tier(total, present, unit, c)
+                accept(distance, doubtful)
+                doubtful = doubtful & still_doubtful
+                with when(doubtful.any()):
+                    accept(self._wide_distance(x, y, present), doubtful)
+        return result.value
+
+    def _largest_gaps(self, x: Side, y: Side) -> list[Vec]:
+        def grow(largest: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
+            t = self.f.gap(a, b)
+            return list(map(ops.larger_magnitude, largest, [t, self.f.rescale(t, column)]))
+
+        return self._fold(x, y, [self._filled(0, x, y)] * 2, grow, summing=False)
+
+    def _wide_distance(self, x: Side, y: Side, present: Vec) -> Vec:
+        f, c = self.f, self.c
+
+        def grow(largest: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
+            return f.wider(f.wide_gap(a, b, column, c), largest)
+
+        def add(sums: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
+            return [f.add_wide_term(sums[0], f.wide_gap(a, b, column, c), largest, c)]
+
+        largest = self._fold(x, y, [self._filled(v, x, y) for v in f.no_gap], grow, summing=False)
+        (total,) = self._fold(x, y, [self._filled(0, x, y)], add, summing=True)
+        return f.third_tier(total, present, largest, c)
+
+    def _fold(
+        self,
+        x: Side,
+        y: Side,
+        initial: list[Vec],
+        step: Callable[..., list[Vec]],
+        summing: bool,
+        wholes: range = range(1),
+    ) -> list[Vec]:
+        """The one loop over the columns: `state = step(state, *cell)` for each."""
+        state = [Variable(value) for value in initial]
+        for start, stop in self._runs(state if summing else []):
+            for cell in self._cells(x, y, start, stop, wholes):
+                for variable, new in zip(state, step([v.value for v in state], *cell), strict=True):
+                    variable.value = new
+        return [variable.value for variable in state]
+
+    def _runs(self, sums: list[Variable]) -> Iterator[tuple[Vec, Vec]]:
+        """The columns in runs, with `sums` set aside between them so that errors stay bounded."""
+        totals = [Variable(run.value) for run in sums]
+        for start in loop(0, self.d, self.run):
+            with when(start > 0):
+                for total, run in zip(totals, sums, strict=True):
+                    total.value, run.value = self.f.add_run(total.value, run.value)
+            yield start, minimum(start + self.run, self.d)
+        for total, run in zip(totals, sums, strict=True):
+            run.value = total.value + run.value
+
+    def _cells(self, x: Side, y: Side, start: Vec, stop: Vec, wholes: range) -> Iterator[Cell]:
+        words = self.words_to_a_cell
+        read_x, read_y = (side.open(start * words, stop * words) for side in (x, y))
+        for whole in cases(self.whole, wholes):
+            for k in loop(start, stop):
+                a, b = read_x(k * words), read_y(k * words)
+                if self.variant.split:  # both are exact, so that a - b rounds only once
+                    a, b = a - b, read_y(k * 2 + 1) - read_x(k * 2 + 1)
+                yield a, b, self._column(k), whole
+
+    def _column(self, k: Vec) -> Column:
+        weights, inverses, shifts = (self.factors.row(r) for r in range(3))
+        one, zero = constant(1, self.dtype), constant(0, self.dtype)
+        scale = (inverses[k], shifts[k]) if self.variant.scaled else (one, zero)
+        return Column(weights[k] if self.variant.weighted else one, *scale)
+
+    def _survey_columns(self) -> tuple[Vec, Vec, Vec, Vec]:
+        # The weights are summed as a pair's are, so that a complete pair has exactly all of it.
+        weight, least, shifts = (Variable(constant(v, self.dtype)) for v in (0, 1, 0))
+        d = self.d.astype(self.dtype)
+        if not (self.variant.weighted or self.variant.scaled):
+            return d, d, least.value, shifts.value
+        for start, stop in self._runs([weight]):
+            for k in loop(start, stop):
+                column = self._column(k)
+                weight.value += column.weight
+                least.value = minimum(least.value, column.weight)
+                shifts.value += abs(column.shift)
+        return d, weight.value, least.value, shifts.value
+
+    def _filled(self, value: Operand, x: Side, y: Side) -> Vec:
+        register = spread(value, self.dtype, y.lanes).register
+        return Vec(np.full(np.broadcast_shapes(x.shape, y.shape), register), self.dtype)
