@@ -1,0 +1,157 @@
+"""From whatever the caller passed to `Rows`."""
+
+import math
+import numbers
+import sys
+from collections.abc import Hashable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ._rows import Array, Rows
+
+_REFUSED = {"c": "complex numbers", "M": "dates", "m": "time spans", "V": "records"}
+
+
+def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
+    """A two-dimensional input or, with `stacks`, any number of them along leading axes."""
+    if type(value) is np.ndarray and value.ndim == 2 and value.dtype.kind in "fiub":
+        return Rows(value, label)
+    if isinstance(value, Rows):
+        return value
+    if hasattr(value, "columns"):
+        from ._tables import table_rows
+
+        return table_rows(value, label)
+    data, mask = as_numbers(value, label)
+    if data.ndim != 2 and not (stacks and data.ndim > 2):
+        hint = ": use [None] for one row, or [:, None] for one column" * (data.ndim == 1)
+        raise ValueError(f"{label} must be a 2-dimensional array, got shape {data.shape}{hint}")
+    shape = math.prod(data.shape[:-1]), data.shape[-1]
+    return Rows(
+        data.reshape(shape),
+        label,
+        None if mask is None else mask.reshape(shape),
+        stack=data.shape[:-1] if data.ndim > 2 else (),
+        wrap=sys.modules["torch"].from_numpy if is_tensor(value) else None,
+    )
+
+
+def as_one_row(value: Any, label: str) -> Rows:
+    data, mask = as_numbers(value, label)
+    if data.ndim != 1:
+        raise ValueError(f"{label} must be a 1-D vector, got shape {data.shape}")
+    names = series_labels(value)
+    if names is not None and not all(isinstance(name, str) for name in names):
+        names = None  # row numbers, not column names
+    return Rows(data[None], label, None if mask is None else mask[None], names)
+
+
+def as_numbers(value: Any, label: str) -> tuple[Array, Array | None]:
+    """A numeric array of any shape, and which of its cells are missing without being NaN."""
+    if is_tensor(value):
+        return tensor_to_numpy(value, label), None
+    if hasattr(value, "null_count") or series_labels(value) is not None:
+        from ._tables import series_numbers
+
+        return series_numbers(value, label)
+    mask = None
+    if "numpy.ma" in sys.modules:  # else there are no masked arrays, and it is slow to import
+        if isinstance(value, list | tuple) and np.ma.MaskedArray in set(map(type, value)):
+            value = np.ma.stack(value)
+        if np.ma.is_masked(value):
+            mask = value.mask
+    try:
+        data = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{label} must have rows of one length: {error}") from None
+    if data.dtype == object or _has_rounded_integers(value, data):
+        data, missing = _from_objects(np.asarray(value, object), label)
+        mask = missing if mask is None else mask | missing
+    if data.dtype.kind not in "fiub":
+        raise refusal(label, f"{_REFUSED.get(data.dtype.kind, 'text')} ({data.dtype})")
+    return data, mask
+
+
+class NotNumbersError(TypeError, ValueError):
+    """Both, because SciPy raises either for input that is not numeric."""
+
+
+def refusal(label: str, found: str) -> NotNumbersError:
+    return NotNumbersError(f"{label} must hold real numbers, got {found}")
+
+
+def _has_rounded_integers(value: Any, data: Array) -> bool:
+    """NumPy reads a list of integers on both sides of 2**63 as floats."""
+    return isinstance(value, list | tuple) and data.dtype == float and (data >= 2**63).any()
+
+
+def _from_objects(cells: Array, label: str) -> tuple[Array, Array]:
+    absent = None, np.ma.masked, getattr(sys.modules.get("pandas"), "NA", None)
+    kinds = set(map(type, cells.flat)) - set(map(type, absent))
+    for kind in kinds:
+        if not issubclass(kind, numbers.Real | Decimal | np.bool_):
+            found = "text" if issubclass(kind, str | bytes) else "objects"
+            raise refusal(label, f"{found} ({kind.__name__})")
+    mask = np.array([type(cell) not in kinds for cell in cells.flat], bool).reshape(cells.shape)
+    cells = np.where(mask, np.array(0), cells)
+    if cells.size and all(issubclass(kind, numbers.Integral) for kind in kinds):
+        return cells.astype(integer_dtype(cells.min(), cells.max())), mask
+    return cells.astype(float), mask
+
+
+def integer_dtype(least: int, greatest: int) -> type:
+    """The 64-bit integer type that holds the range, or else float."""
+    if least >= -(2**63) and greatest < 2**63:
+        return np.int64
+    return np.uint64 if least >= 0 and greatest < 2**64 else float
+
+
+def is_tensor(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def refuse_gradient(tensor: Any, label: str) -> None:
+    if tensor.requires_grad:
+        raise ValueError(
+            f"{label} requires a gradient, and fastdist computes none: "
+            f"pass {label}.detach() if you do not need it"
+        )
+
+
+def tensor_to_numpy(tensor: Any, label: str) -> Array:
+    refuse_gradient(tensor, label)
+    if tensor.is_complex():
+        raise refusal(label, f"complex numbers ({tensor.dtype})")
+    if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16
+        tensor = tensor.float()
+    return tensor.numpy(force=True)
+
+
+def series_labels(value: Any) -> list[Hashable] | None:
+    pandas = sys.modules.get("pandas")
+    return list(value.index) if pandas and isinstance(value, pandas.Series) else None
+
+
+def match_columns(x: Rows, y: Rows) -> Rows:
+    """`y` with its columns in the order of `x`."""
+    if x.width != y.width:
+        raise ValueError(
+            f"{x.label} and {y.label} must have the same number of columns, "
+            f"got {x.width} and {y.width}"
+        )
+    if x.names is None or y.names is None or x.names == y.names:
+        return y
+    position = {name: k for k, name in enumerate(y.names)}
+    if len(position) == y.width and position.keys() == set(x.names):
+        return y.select(np.array([position[name] for name in x.names]))
+    for k, name in enumerate(x.names):
+        if name in position and y.names[k] != name:
+            raise ValueError(
+                f"column {name!r} is at position {k} in {x.label} and {position[name]} in "
+                f"{y.label}, and their other names differ: give both the same columns"
+            )
+    return replace(y, names=x.names)

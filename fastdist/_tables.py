@@ -1,0 +1,74 @@
+"""pandas, Polars and Arrow tables, through Narwhals."""
+
+from typing import Any
+
+import numpy as np
+
+from ._inputs import as_numbers, integer_dtype, refusal
+from ._rows import FLOAT32, Array, Rows
+
+try:
+    import narwhals as nw
+except ImportError as error:
+    raise ImportError("reading a table needs narwhals: pip install narwhals") from error
+
+
+def table_rows(table: Any, label: str) -> Rows:
+    if hasattr(table, "set_axis"):  # pandas alone allows repeated names, which Narwhals does not
+        names, table = list(table.columns), table.set_axis(range(table.shape[1]), axis=1)
+        frame = nw.from_native(table, eager_only=True)
+    else:
+        frame = nw.from_native(table, eager_only=True)
+        names = frame.columns
+    dtypes = set(frame.schema.dtypes())
+    if dtypes and dtypes <= {nw.Float32(), nw.Float64()}:  # at once, and often without a copy
+        data = frame.to_numpy()
+        if data.dtype.kind == "f":
+            return Rows(data, label, names=names)
+    columns = [
+        _column(series, f"column {name!r} of {label}")
+        for name, series in zip(names, frame.iter_columns(), strict=True)
+    ]
+    data = np.empty(frame.shape, _common_dtype([values for values, _ in columns]), order="F")
+    mask = np.zeros(frame.shape, bool, order="F")
+    for k, (values, missing) in enumerate(columns):
+        data[:, k] = values
+        if missing is not None:
+            mask[:, k] = missing
+    return Rows(data, label, mask if mask.any() else None, names)
+
+
+def series_numbers(series: Any, label: str) -> tuple[Array, Array | None]:
+    if isinstance(getattr(series, "dtype", None), np.dtype):
+        return as_numbers(series.to_numpy(), label)
+    if hasattr(series, "buffers"):  # Narwhals takes only chunked Arrow arrays
+        import pyarrow
+
+        series = pyarrow.chunked_array([series])
+    return _column(nw.from_native(series, series_only=True), label)
+
+
+def _column(series: Any, label: str) -> tuple[Array, Array | None]:
+    dtype = series.dtype
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not series.null_count():
+            return as_numbers(series.to_numpy(), label)
+        # As floats with NaN, long integers would be rounded.
+        filled = series.fill_null(False if dtype == nw.Boolean else 0)
+        return as_numbers(filled.to_numpy(), label)[0], series.is_null().to_numpy()
+    if dtype.is_numeric() or dtype in (nw.Object, nw.Unknown):
+        return as_numbers(series.to_numpy(), label)
+    kind = "dates" if dtype.is_temporal() else "text" if dtype == nw.String else "other values"
+    raise refusal(label, f"{kind} ({dtype})")
+
+
+def _common_dtype(columns: list[Array]) -> Any:
+    kinds = {column.dtype.kind for column in columns}
+    if kinds == {"f"}:
+        return np.result_type(FLOAT32, *{column.dtype for column in columns})
+    if "f" in kinds or not columns or not len(columns[0]):
+        return np.result_type(float, *{column.dtype for column in columns})
+    common = np.result_type(*{column.dtype for column in columns})
+    if common.kind != "f":
+        return common
+    return integer_dtype(min(int(c.min()) for c in columns), max(int(c.max()) for c in columns))
