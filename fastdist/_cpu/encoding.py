@@ -1,0 +1,141 @@
+"""Jobs for the integer micro-kernel: 8-bit rows as they are, and float rows rounded to a grid."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._problem import Problem
+from .._rows import FLOAT32, HALVES, Array, Index, Rows
+from .._variant import MANHATTAN, Variant
+from . import kernels
+from .codes import LARGEST_RADIUS
+from .job import Job
+
+_SAMPLE_ROWS = 128
+
+
+def job_for(problem: Problem) -> Job:
+    x, y = problem.x, problem.y
+    if x.dtype.itemsize == 1 and x.dtype == y.dtype and x.mask is None and y.mask is None:
+        p, _, _, weights, scale = problem.metric
+        if p in (1, 2) and weights is None and scale is None and x.width * 255**2 < 2**31:
+            return ByteJob(problem)
+    return Job(problem)
+
+
+class CodeJob(Job):
+    """Rows read as `source`, and coded as `(row - centre) * gain`."""
+
+    def __init__(
+        self, problem: Problem, source: np.dtype, centre: Any, gain: Any, radius: float
+    ) -> None:
+        super().__init__(problem)
+        self.manhattan, d = self.variant.formula == MANHATTAN, problem.x.width
+        lane = "int64" if self.manhattan else "int32"
+        self.variant = Variant(self.variant.formula, lane, lane)
+        self.factors = np.empty((3, 0), lane)
+        self._words = -(-d // 8) if self.manhattan else -(-d // 2) + 1
+        self.row_bytes = self._words * self.factors.itemsize
+        self._source, self._radius = source, radius
+        self._grid = np.zeros((2, d + 16), np.promote_types(source, FLOAT32))
+        self._grid[0, :d], self._grid[1, :d] = centre, gain
+
+    def is_ready(self, rows: Rows) -> bool:
+        return False
+
+    def read(self, rows: Rows, index: Index | None = None) -> Array:
+        block = rows.read(self._source, index)
+        codes = np.empty((len(block) + 4, self._words), self.variant.lane)
+        kernels.encode(self._source, self.manhattan)(block, self._grid, self._radius, codes)
+        return codes[: len(block)]
+
+
+class ByteJob(CodeJob):
+    """Exact distances between rows of 8-bit integers."""
+
+    def __init__(self, problem: Problem) -> None:
+        signed = problem.x.dtype.kind == "i"
+        super().__init__(
+            problem, np.dtype("i1" if signed else "u1"), 128 * (not signed), 1, math.inf
+        )
+        self.variant = self.variant._replace(result=problem.dtype.name)
+
+    def is_ready(self, rows: Rows) -> bool:
+        return self.manhattan and rows.width == self.row_bytes and rows.is_clean(np.dtype("u1"))
+
+    def read(self, rows: Rows, index: Index | None = None) -> Array:
+        if self.is_ready(rows):
+            return rows.read(rows.dtype, index).view(np.int64)
+        return super().read(rows, index)
+
+
+class Sieve(CodeJob):
+    """A cheap lower bound on distances, from rows rounded to a grid.
+
+    Rounding moves a row by at most half a step in each column, so by the triangle inequality
+
+        distance * steps_per_unit >= the codes' distance - error.
+
+    The grid is fitted to a sample. A poor one makes the bound weak, but never wrong.
+    """
+
+    def __init__(self, problem: Problem, centre: Array, factors: Array, extent: float) -> None:
+        d, manhattan = problem.x.width, problem.metric.p == 1
+        self._steps_per_unit = (127 if manhattan else LARGEST_RADIUS) / extent
+        gain = factors * self._steps_per_unit
+        super().__init__(problem, problem.work, centre, gain, LARGEST_RADIUS)
+        eps = float(np.finfo(problem.work).eps)
+        self._error = d * 1.001 if manhattan else d**0.5 + LARGEST_RADIUS * (d + 8) * eps
+        # What a search adds to the kth key so as to be likely to get past `key_above`.
+        self.margin = 1.1 * self._error + 3 * (d**0.5 if manhattan else 1)
+
+    def serves(self, queries: Array) -> Array:
+        """Which queries the bound holds for: all but those that are not finite, or nearly so."""
+        centre, gain = self._grid[:, : queries.shape[1]]
+        with np.errstate(all="ignore"):
+            return np.abs((queries - centre) * gain).max(axis=1) < 1e9
+
+    def key_above(self, distances: Any) -> Any:
+        """A key that no pair within these distances exceeds."""
+        with np.errstate(all="ignore"):
+            distances = np.asarray(distances, float) + np.finfo(self.problem.dtype).tiny
+            lengths = np.sqrt(distances) if self.problem.metric.squared else distances
+            # The kernel's own rounding is below this factor.
+            steps = lengths * (self._steps_per_unit * 1.00003) + self._error
+            return steps if self.manhattan else steps**2
+
+
+def sieve_for(job: Job, kept: float) -> Sieve | None:
+    """A filter for a search that keeps about `kept` rows a query, if one is likely to pay."""
+    problem = job.problem
+    (p, _, omit, weights, scale), x, y = problem.metric, problem.x, problem.y
+    if isinstance(job, ByteJob) or p not in (1, 2) or omit or problem.work is HALVES:
+        return None
+    if len(x) < 48 or len(y) < 2048 + 64 * kept or not 32 <= job.row_bytes <= 32768:
+        return None
+    with np.errstate(all="ignore"):
+        factors = np.ones(x.width) if weights is None else weights ** (1 / p)
+        factors = factors if scale is None else factors / scale.values()
+        picks = (np.linspace(0, len(rows) - 1, _SAMPLE_ROWS, dtype=int) for rows in (y, x))
+        sample = np.vstack(
+            [rows.read(problem.work, i) for rows, i in zip((y, x), picks, strict=True)]
+        )
+        sample = sample[np.isfinite(sample).all(axis=1)]
+        if len(sample) < _SAMPLE_ROWS:
+            return None
+        rough_centre = np.sort(sample[:: len(sample) // 9], axis=0)[4]
+        sizes = np.abs((sample - rough_centre) * factors).max(axis=1)
+        sample = sample[sizes <= 8 * np.median(sizes)]  # outliers must not coarsen the grid
+        centre = sample.mean(axis=0, dtype=float).astype(problem.work)
+        offsets = (sample - centre) * factors
+        if p == 1:
+            extent = 1.1 * np.quantile(np.abs(offsets).max(axis=1), 0.5) * (1 + 8 / x.width)
+        else:
+            extent = np.linalg.norm(offsets, axis=1).max() * (1 + 4 / x.width**0.5)
+        # Within these limits the gains are normal numbers, and only a far outlier can overflow.
+        magnitudes = np.concatenate([factors, extent / factors, np.abs(centre) + 1])
+        limit = float(np.finfo(problem.work).max) ** 0.4
+        if not 1 / limit < magnitudes.min() <= magnitudes.max() < limit:
+            return None
+    return Sieve(problem, centre, factors, float(extent))

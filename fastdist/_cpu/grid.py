@@ -1,0 +1,51 @@
+"""Cutting a matrix into tasks: short enough for Ctrl-C, and enough of them for every thread."""
+
+from .._threads import span
+from .job import Job, Reader
+
+# In nanoseconds. Waking a thread takes some 50 microseconds.
+WORTH_A_THREAD = 150_000
+LONGEST_TASK = 10_000_000
+TASKS_PER_THREAD = 8
+# Task edges fall on multiples of this, which every panel width divides.
+EDGE = 32
+
+
+def task_cost(total: float, threads: int) -> float:
+    share = total / (threads * TASKS_PER_THREAD) if threads > 1 else total
+    return min(max(share, WORTH_A_THREAD), LONGEST_TASK)
+
+
+def even_step(length: int, most: float) -> int:
+    """The size, at most about `most`, of equal pieces of `length`."""
+    most = max(1, int(most))
+    step = -(-length // -(-length // most))
+    return -(-step // EDGE) * EDGE if most >= EDGE else step
+
+
+class Grid:
+    """Tall tasks where arithmetic dominates, because each packs its own rows of y; wide ones where
+    writing the result does, so that each faults in pages of its own.
+    """
+
+    def __init__(self, job: Job, x: Reader, y: Reader, threads: int, in_row_order: bool) -> None:
+        m, n, pair_cost = len(job.problem.x), len(job.problem.y), job.pair_cost()
+        budget = task_cost(job.cost(m, n), threads)
+        arithmetic = 1 - job.finish_cost() / pair_cost
+        rows = max(1024 * arithmetic**2, EDGE, budget / job.cost(1, n))
+        rows = min(rows, x.most_rows, max(8, budget / pair_cost / EDGE / 2))
+        rows = min(rows, max(EDGE, (256 << 20) // (n * job.problem.dtype.itemsize)))
+        self._height = min(m, even_step(m, rows))
+        self._width = even_step(n, min(max(budget / job.cost(self._height, 1), EDGE), y.most_rows))
+        self._shape, self._in_row_order = (m, n), in_row_order
+        self._bands, self._strips = -(-m // self._height), -(-n // self._width)
+
+    def __len__(self) -> int:
+        return self._bands * self._strips
+
+    def __getitem__(self, task: int) -> tuple[slice, slice]:
+        if self._in_row_order:
+            band, strip = divmod(task, self._strips)
+        else:  # tasks that run together then fault in different pages
+            strip, band = divmod(task, self._bands)
+        return span(band, self._shape[0], self._height), span(strip, self._shape[1], self._width)

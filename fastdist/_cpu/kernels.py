@@ -1,0 +1,177 @@
+"""The compiled entry points. Each is built for one variant, when a call first needs it."""
+
+from typing import Any
+
+import numpy as np
+from numba import boolean, float64, int64
+
+from .._threads import loaded_once
+from .._variant import MANHATTAN, Variant
+from . import ops
+from .codes import CodeTile, encode_rows
+from .flow import Variable, loop, when
+from .jit import array, compile_vector_code
+from .mirror import mirror, row_offset
+from .panels import Matrix
+from .selection import COUNT, Nearest, Within
+from .simd import INDEX, Pointer, Vec, constant, minimum, select
+from .sweeps import all_pairs, matched_pairs, store_between
+from .tile import Tile
+
+# Which entries of the result `matrix` writes, and where.
+FULL, UPPER, CONDENSED = range(3)
+
+
+def _tile(variant: Variant, x: Matrix, p: Vec, factors: Matrix) -> Tile | CodeTile:
+    if np.dtype(variant.lane).kind == "i":
+        return CodeTile(variant, x.columns)
+    return Tile(variant, x.columns, p, factors)
+
+
+def _compile(body: Any, variant: Variant, *others: Any, returns: Any = None) -> Any:
+    """Every distance kernel starts with x, y, p and the columns' factors."""
+    rows = array(variant.lane)
+    return compile_vector_code(body, (rows, rows, float64, rows, *others), variant, returns)
+
+
+def key_dtype(variant: Variant) -> np.dtype:
+    return np.dtype(f"i{np.dtype(variant.result).itemsize}")
+
+
+@loaded_once
+def matrix(variant: Variant) -> Any:
+    def matrix(x: Matrix, y: Matrix, p: Vec, factors: Matrix, out: Matrix, *place: Vec) -> None:
+        """x and y start at `row` and `column` of a result that is n wide."""
+        row, column, n, layout = place
+        skew = select(layout == FULL, 0 - x.rows, row + 1 - column)
+
+        def store(i: Vec, j: Vec, distances: Vec) -> None:
+            at = row_offset(row + i, n, layout == CONDENSED) + column + j
+            store_between(out.data + at, distances, i + skew - j, y.rows - j)
+
+        all_pairs(_tile(variant, x, p, factors), x, y, store, skew)
+
+    return _compile(matrix, variant, array(variant.result, writable=True), *[int64] * 4)
+
+
+@loaded_once
+def stacks(variant: Variant) -> Any:
+    def stacks(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
+        """Matrix s is between the sets, of m and of n rows, that `members[s]` names."""
+        members, out, m = others
+        tile, n = _tile(variant, x, p, factors), out.columns
+        for s in loop(0, members.rows):
+
+            def store(i: Vec, j: Vec, distances: Vec, s: Vec = s) -> None:
+                store_between(out.row(s * m + i) + j, distances, 0, n - j)
+
+            x_set = Matrix(x.row(members.row(s)[0] * m), m, x.columns)
+            y_set = Matrix(y.row(members.row(s)[1] * n), n, y.columns)
+            all_pairs(tile, x_set, y_set, store)
+
+    return _compile(stacks, variant, array(INDEX), array(variant.result, 3, writable=True), int64)
+
+
+@loaded_once
+def paired(variant: Variant) -> Any:
+    def paired(x: Matrix, y: Matrix, p: Vec, factors: Matrix, out: Matrix, indices: Matrix) -> None:
+        matched_pairs(Tile(variant, x.columns, p, factors), x, y, out, indices)
+
+    return _compile(paired, variant, array(variant.result, 1, writable=True), array(INDEX))
+
+
+@loaded_once
+def nearest(variant: Variant) -> Any:
+    def nearest(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
+        """Offer y, whose first row has index `first`, to the candidate lists of x."""
+        keys, indices, state, k, first, room, margin = others
+
+        def loosen(key: Vec) -> Vec:
+            distance = key.astype(float)
+            if variant.formula == MANHATTAN:
+                return (distance + margin).astype(INDEX)
+            distance = ops.sqrt(distance) + margin
+            return minimum(distance * distance, 2.0**31 - 2).astype(INDEX)
+
+        filtering = np.dtype(variant.result).kind == "i"
+        sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
+        tile = _tile(variant, x, p, factors)
+        all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
+        for i in loop(0, x.rows):
+            with when(state.row(i)[COUNT] > k):
+                sink.cull(i)
+
+    lists = [array(dtype, writable=True) for dtype in (key_dtype(variant), INDEX, INDEX)]
+    return _compile(nearest, variant, *lists, int64, int64, int64, float64)
+
+
+@loaded_once
+def within(variant: Variant) -> Any:
+    def within(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> Vec:
+        """List the pairs whose key is at most `bound`, and count them."""
+        bound, pairs, keys = others
+        sink = Within(bound, pairs, keys, y.rows)
+        tile = _tile(variant, x, p, factors)
+        all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
+        return sink.count.value
+
+    lists = array(INDEX, writable=True), array(key_dtype(variant), 1, writable=True)
+    return _compile(within, variant, int64, *lists, returns=int64)
+
+
+@loaded_once
+def encode(dtype: np.dtype, manhattan: bool) -> Any:
+    def encode(rows: Matrix, grid: Matrix, radius: Vec, codes: Matrix) -> None:
+        encode_rows(rows, grid, radius, codes, manhattan)
+
+    real = np.float64 if dtype == np.float64 else np.float32
+    codes = array(np.int64 if manhattan else np.int32, writable=True)
+    return compile_vector_code(encode, (array(dtype), array(real), float64, codes), manhattan)
+
+
+@loaded_once
+def reflect(dtype: np.dtype) -> Any:
+    def reflect(square: Matrix, top: Vec, bottom: Vec, left: Vec, right: Vec) -> None:
+        """Copy what a block has above the diagonal to its place below."""
+        condensed = constant(False, bool)
+        mirror(square.data, condensed, square, (top, bottom), (left, right), Pointer.store)
+
+    return compile_vector_code(reflect, (array(dtype, writable=True), *[int64] * 4), None)
+
+
+@loaded_once
+def expand(dtype: np.dtype) -> Any:
+    def expand(vector: Matrix, square: Matrix, top: Vec, bottom: Vec) -> None:
+        """Fill some rows of `square`."""
+        n, condensed = square.columns, constant(True, bool)
+        for i in loop(top, bottom):
+            square.row(i)[i] = 0
+            source = vector.data + (row_offset(i, n, condensed) + i + 1)
+            (square.row(i) + (i + 1)).copy_from(source, n - i - 1)
+        mirror(vector.data, condensed, square, (0, bottom), (top, bottom), Pointer.store)
+
+    signature = array(dtype, 1), array(dtype, writable=True), int64, int64
+    return compile_vector_code(expand, signature, None)
+
+
+@loaded_once
+def condense(dtype: np.dtype) -> Any:
+    def condense(square: Matrix, vector: Matrix, top: Vec, bottom: Vec, checks: Vec) -> Vec:
+        """Copy some rows of `square`, and tell whether a check on them failed."""
+        n, condensed = square.columns, constant(True, bool)
+        failed = Variable(constant(False, bool))
+
+        def compare(address: Pointer, above: Vec) -> None:
+            below = address.load(above.lanes)
+            failed.value |= ((above != below) & ((above == above) | (below == below))).any()
+
+        for i in loop(top, bottom):
+            failed.value |= square.row(i)[i] != 0
+            destination = vector.data + (row_offset(i, n, condensed) + i + 1)
+            destination.copy_from(square.row(i) + (i + 1), n - i - 1)
+        with when(checks):
+            mirror(square.data, ~condensed, square, (top, bottom), (top, n), compare)
+        return failed.value & checks
+
+    signature = array(dtype), array(dtype, 1, writable=True), int64, int64, boolean
+    return compile_vector_code(condense, signature, None, boolean)

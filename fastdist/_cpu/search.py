@@ -1,0 +1,213 @@
+"""Neighbour searches, with the selection fused into the kernel.
+
+Where a `Sieve` pays, it picks the candidates and the exact kernel measures them. The queries that
+it cannot settle are searched again without it.
+"""
+
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from .._problem import Problem
+from .._ranking import first_k
+from .._rows import Array
+from .._threads import run_tasks, spans
+from . import kernels
+from .encoding import Sieve, job_for, sieve_for
+from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
+from .job import BLOCK_BYTES, Job, Reader
+from .selection import BOUND, COUNT, GAVE_UP, SPARE
+
+T = TypeVar("T")
+Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
+
+BAND_ROWS = 1024
+# The sieve is dropped where more than one pair in this many gets through it.
+SIEVE_RATIO = 40
+LIST_LENGTH = 1 << 18
+
+
+class Search:
+    """Tasks are bands of queries against parts of y: one part, unless the queries are few."""
+
+    def __init__(self, problem: Problem, kept: int) -> None:
+        self.problem, self.job, self.floats = problem, job_for(problem), Job(problem)
+        self.sieve = sieve_for(self.job, kept)
+        m, n, cost = len(problem.x), len(problem.y), self.job.cost(len(problem.x), len(problem.y))
+        self.threads = (
+            1 if cost < 2 * WORTH_A_THREAD else min(problem.threads, int(cost // WORTH_A_THREAD))
+        )
+        height = min(BAND_ROWS, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // max(kept, 1))
+        bands = -(-m // max(height, 1))
+        parts = 1
+        # Each part must be searched for its own nearest, and each band must pack y for itself.
+        if (
+            m >= self.threads * min(EDGE, height) and m * kept * 64 >= n
+        ) or m >= self.threads * min(256, height):
+            bands = -(-bands // self.threads) * self.threads
+        else:
+            parts = max(1, min(self.threads, n // max(2 * kept, EDGE)))
+        self.bands = list(spans(m, -(-m // bands)))
+        self.parts = [slice(n * i // parts, n * (i + 1) // parts) for i in range(parts)]
+        reused = len(self.bands) > self.threads
+        self.readers = {
+            job: Reader(job, problem.y, reused and job is (self.sieve or self.job))
+            for job in filter(None, (self.job, self.sieve))
+        }
+
+    def run(self, task: Callable[[slice, slice], Steps[None]]) -> None:
+        def one(number: int) -> Steps[None]:
+            band, part = divmod(number, len(self.parts))
+            return task(self.bands[band], self.parts[part])
+
+        run_tasks(one, len(self.bands) * len(self.parts), self.threads, self.problem.progress)
+
+    def longest_step(self, job: Job, queries: int) -> int:
+        """The most rows of y for one call of a kernel."""
+        return even_step(
+            len(self.problem.y),
+            min(LONGEST_TASK / job.cost(queries, 1), self.readers[job].most_rows),
+        )
+
+    def measure(self, queries: Array, i: Array, j: Array) -> Steps[Array]:
+        """The exact distances between rows i of `queries`, as read, and rows j of y."""
+        job, y = self.floats, self.problem.y
+        kernel, distances = kernels.paired(job.variant), np.empty(len(i), self.problem.dtype)
+        ready = job.is_ready(y)
+        for piece in spans(len(i), max(EDGE, BLOCK_BYTES * (8 if ready else 1) // job.row_bytes)):
+            rows = job.read(y, None if ready else j[piece])
+            pairs = np.stack([i[piece], j[piece] if ready else np.arange(len(rows))])
+            kernel(queries, rows, job.p, job.factors, distances[piece], pairs)
+            yield
+        return distances
+
+
+def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None]) -> None:
+    search = Search(problem, k)
+    shape = len(problem.x) * (len(search.parts) > 1), len(search.parts), k
+    by_part = np.empty(shape, problem.dtype), np.empty(shape, np.int64)
+
+    def task(band: slice, part: slice) -> Steps[None]:
+        rows = np.arange(band.start, band.stop)
+        found = np.empty((len(rows), k), problem.dtype), np.empty((len(rows), k), np.int64)
+        unsettled = np.ones(len(rows), bool)
+        if search.sieve:
+            unsettled = yield from _sifted_nearest(search, search.sieve, band, part, k, *found)
+        if unsettled.any():
+            queries = search.job.read(problem.x, rows[unsettled])
+            keys, indices, state = yield from _candidates(search, search.job, queries, part, k)
+            distances = keys.view(problem.dtype)
+            distances[~_in_use(state)] = np.nan  # last, and behind any true NaN
+            found[0][unsettled], found[1][unsettled] = first_k(distances, k, indices)
+        if len(search.parts) == 1:
+            keep(band, *found)
+        else:
+            by_part[0][band, search.parts.index(part)] = found[0]
+            by_part[1][band, search.parts.index(part)] = found[1]
+
+    search.run(task)
+    if m := shape[0]:
+        keep(slice(0, m), *first_k(by_part[0].reshape(m, -1), k, by_part[1].reshape(m, -1)))
+
+
+def _sifted_nearest(
+    search: Search, sieve: Sieve, band: slice, part: slice, k: int, distances: Array, indices: Array
+) -> Steps[Array]:
+    """Fill the two arrays, and return which of their rows are not proven right."""
+    x = search.problem.x
+    _, candidates, state = yield from _candidates(search, sieve, sieve.read(x, band), part, k)
+    if not candidates.size:
+        return np.ones(len(distances), bool)
+    in_use, queries = _in_use(state), search.floats.read(x, band)
+    exact = np.full(candidates.shape, np.nan, distances.dtype)
+    rows = np.repeat(np.arange(len(state)), state[:, COUNT])
+    exact[in_use] = yield from search.measure(queries, rows, candidates[in_use])
+    distances[:], indices[:] = first_k(exact, k, candidates)
+    # Every row that is not a candidate has a key above the bound.
+    return ~(sieve.serves(queries) & (sieve.key_above(distances[:, -1]) <= state[:, BOUND]))
+
+
+def _candidates(
+    search: Search, job: Job, queries: Array, part: slice, k: int
+) -> Steps[tuple[Array, Array, Array]]:
+    """The keys, indices and state that `selection.Nearest` ends with; empty if a sieve gave up."""
+    m, n, sifting = len(queries), part.stop - part.start, isinstance(job, Sieve)
+
+    def room(seen: int) -> int:
+        return 2 * k + sifting * (32 + min(seen // SIEVE_RATIO, 2 * job.problem.x.width))
+
+    length = min(room(n) * 3 // 2 + 32, n + 1) + SPARE
+    keys = np.empty((m, length), kernels.key_dtype(job.variant))
+    indices, state = np.empty((m, length), np.int64), np.empty((m, 3), np.int64)
+    state[:] = 0, min(2 * k + 16, length - SPARE), np.iinfo(keys.dtype).max
+    kernel, margin = kernels.nearest(job.variant), job.margin if isinstance(job, Sieve) else 0.0
+    longest = search.longest_step(job, m)
+    # A short first step shows early that a sieve is no use.
+    start, step = part.start, min(longest, n // 8 + 1) if sifting else longest
+    while start < part.stop:
+        stop = min(start + step, part.stop)
+        y, limits = search.readers[job][start:stop], (k, start, room(stop - part.start), margin)
+        kernel(queries, y, job.p, job.factors, keys, indices, state, *limits)
+        if sifting and np.count_nonzero(state[:, BOUND] == GAVE_UP) > m / 3:
+            return keys[:0], indices[:0], state[:0]
+        start, step = stop, longest
+        yield
+    used = state[:, COUNT].max()
+    return keys[:, :used], indices[:, :used], state
+
+
+def _in_use(state: Array) -> Array:
+    return np.arange(state[:, COUNT].max()) < state[:, COUNT, None]
+
+
+def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array], None]) -> None:
+    search = Search(problem, 0)
+    job, sieve = search.job, search.sieve
+    key = int(r.view(kernels.key_dtype(job.variant)))
+
+    def exactly(rows: Array, part: slice) -> Steps[None]:
+        for _, i, j, keys in _pairs_up_to(search, job, job.read(problem.x, rows), part, key):
+            add(rows[i], j, keys.view(problem.dtype))
+            yield
+
+    def sifted(sieve: Sieve, rows: Array, queries: Array, part: slice) -> Steps[None]:
+        bound = int(min(sieve.key_above(r), 2**31 - 1))
+        for done, i, j, _ in _pairs_up_to(search, sieve, sieve.read(problem.x, rows), part, bound):
+            if len(i) * SIEVE_RATIO > len(rows) * (done.stop - done.start):
+                yield from exactly(rows, slice(done.start, part.stop))
+                return
+            distances = yield from search.measure(queries, i, j)
+            near = distances <= r
+            add(rows[i[near]], j[near], distances[near])
+            yield
+
+    def task(band: slice, part: slice) -> Steps[None]:
+        rows = np.arange(band.start, band.stop)
+        if sieve:
+            queries = search.floats.read(problem.x, band)
+            if (served := sieve.serves(queries)).any():
+                yield from sifted(sieve, rows[served], queries[served], part)
+            rows = rows[~served]
+        if len(rows):
+            yield from exactly(rows, part)
+
+    search.run(task)
+
+
+def _pairs_up_to(
+    search: Search, job: Job, queries: Array, part: slice, bound: int
+) -> Iterator[tuple[slice, Array, Array, Array]]:
+    """For one range of y after another: the range, and its pairs' rows, columns and keys."""
+    m, kernel = len(queries), kernels.within(job.variant)
+    length = min(LIST_LENGTH, m * (part.stop - part.start))
+    pairs, keys = np.empty((2, length), np.int64), np.empty(length, kernels.key_dtype(job.variant))
+    start, step, longest = part.start, length // m, search.longest_step(job, m)
+    while start < part.stop:
+        columns = slice(start, min(start + min(step, longest), part.stop))
+        y = search.readers[job][columns]
+        count = kernel(queries, y, job.p, job.factors, bound, pairs, keys)
+        if count <= length:  # else the lists overflowed, and a shorter range is tried
+            yield columns, pairs[0, :count], pairs[1, :count] + start, keys[:count]
+            start = columns.stop
+        step = max(length // m, len(y) * length // (2 * count + 1))

@@ -1,0 +1,56 @@
+"""Neighbour searches on any backend: fused where it has them, else through blocks."""
+
+import numpy as np
+
+from ._backends import backend_for
+from ._compute import iterate_blocks
+from ._matches import Collector, Matches
+from ._problem import Problem, whole_number
+from ._ranking import first_k, without_self
+from ._results import allocate, check_fits
+from ._rows import Array
+
+_BLOCK_BYTES = 8 << 20
+
+
+def check_k(k: int, rows: int, one_set: bool) -> int:
+    k, candidates = whole_number(k, "k"), max(0, rows - one_set)
+    if k > candidates:
+        raise ValueError(f"k must be at most the number of candidates, {candidates}, got {k}")
+    return k
+
+
+def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
+    m = len(problem.x)
+    size = m * k * (problem.dtype.itemsize + 8)
+    if size > 4 * _BLOCK_BYTES:
+        check_fits(size, f"a result of {k} neighbours for each of {m} rows")
+    distances, indices = allocate((m, k), problem.dtype), allocate((m, k), np.dtype(np.int64))
+    wanted = k + problem.one_set
+
+    def keep(rows: slice, *found: Array) -> None:
+        if problem.one_set:
+            found = without_self(found[0], found[1], np.arange(rows.start, rows.stop))
+        distances[rows], indices[rows] = found
+
+    fused = getattr(backend_for(problem), "nearest", None)
+    if fused and m and problem.x.width:
+        fused(problem, wanted, keep)
+    else:
+        for rows, block in iterate_blocks(problem, _BLOCK_BYTES):
+            keep(rows, *first_k(block, wanted))
+    return distances, indices
+
+
+def within(problem: Problem, r: float) -> Matches:
+    with np.errstate(over="ignore", under="ignore"):
+        bound = problem.dtype.type(r)
+    collector = Collector(problem)
+    fused = getattr(backend_for(problem), "within", None)
+    if fused and len(problem.x) and len(problem.y) and problem.x.width:
+        fused(problem, bound, collector.add)
+    else:
+        for rows, block in iterate_blocks(problem, _BLOCK_BYTES):
+            i, j = np.nonzero(block <= bound)
+            collector.add(i + rows.start, j, block[i, j])
+    return collector.result()
