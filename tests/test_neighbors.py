@@ -1,0 +1,149 @@
+"""`knn` and `radius` equal a stable sort and a comparison of `cdist`, whatever the filter meets."""
+
+import numpy as np
+import pytest
+from support import FLOATS, assert_same, inf, nan, points
+
+import fastdist
+from fastdist._cpu import search
+
+
+def check_searches(X, Y, ks, quantiles=(0.002,), **options):
+    D = fastdist.cdist(X, Y, **options)
+    order = np.argsort(D, axis=1, kind="stable")
+    others = np.ones(D.shape, bool)
+    if Y is None:
+        np.fill_diagonal(others, False)
+        order = order[order != np.arange(len(D))[:, None]].reshape(len(D), -1)
+    for k in ks:
+        distances, indices = fastdist.knn(X, Y, k=k, **options)
+        assert_same(indices, order[:, :k])
+        assert_same(distances, np.take_along_axis(D, indices, axis=1))
+    for r in np.nanquantile(D[:20], quantiles, method="lower"):
+        found, near = fastdist.radius(X, Y, r=r, **options), (r >= D) & others
+        assert_same(found.indices, np.nonzero(near)[1])
+        assert_same(found.distances, D[near])
+        assert_same(np.diff(found.indptr), near.sum(axis=1))
+        assert found.shape == D.shape
+
+
+def with_rows(X, step, values):
+    X[::step] = values
+    return X
+
+
+AWKWARD = {
+    "gaussian": lambda X: X,
+    "ties": lambda X: np.sign(X),
+    "duplicates": lambda X: X[np.arange(len(X)) % 50],
+    "all equal": lambda X: X * 0 + 1,
+    "outliers": lambda X: with_rows(
+        X, 13, X[::13] * 10.0 ** (np.arange(len(X[::13])) % 35)[:, None]
+    ),
+    "huge offset": lambda X: X + 1e6,
+    "uneven columns": lambda X: X * np.logspace(-9, 9, X.shape[1]),
+    "tight clusters": lambda X: X * 1e-4 + X[np.arange(len(X)) % 40],
+    "ever nearer": lambda X: X * 0.01 + np.linspace(0, 9, len(X))[:, None],
+    "not finite": lambda X: with_rows(with_rows(X, 7, nan), 11, inf),
+    "tiny": lambda X: X * 1e-36,
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_data_that_defeats_a_filter(compiled, kind, p, dtype):
+    rows = AWKWARD[kind](points(6070, 35)).astype(dtype)
+    check_searches(rows[-70:], rows[:-70], [1, 30], p=p, backend=compiled)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_the_filter_settles_ordinary_queries(monkeypatch, p):
+    queries, original = {}, search._candidates
+
+    def counting(search, job, rows, *others):
+        queries[type(job).__name__] = queries.get(type(job).__name__, 0) + len(rows)
+        return original(search, job, rows, *others)
+
+    monkeypatch.setattr(search, "_candidates", counting)
+    fastdist.knn(points(200, 64) + 100, points(20_000, 64) + 100, k=10, p=p, workers=1)
+    assert queries["Sieve"] == 200
+    assert queries.get("Job", 0) <= 10
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"metric": "sqeuclidean", "w": np.arange(12), "scale": np.logspace(-2, 2, 12)},
+        {"p": 1, "w": np.arange(12)},
+        {"p": 1.7, "nan_policy": "omit"},
+        {"p": inf},
+        {"dtype": "float32"},
+    ],
+    ids=lambda options: " ".join(options),
+)
+def test_every_option(backend, options):
+    X, Y = points(60, 12), points(3000, 12)
+    Y[::9, 3] = nan
+    check_searches(X, np.asfortranarray(Y), [5], backend=backend, **options)
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (3, 40), (1, 150_000), (1300, 70)])
+@pytest.mark.parametrize("workers", [1, 5])
+def test_shapes_and_threads(backend, m, n, workers):
+    X, Y = np.round(points(m, 4) * 3), np.round(points(n, 4, seed=1) * 3)
+    ks = {1, min(n, 33), min(n, 5000)}
+    check_searches(X, Y, ks, (0, 0.3, 1), workers=workers, backend=backend)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int64"])
+def test_integers(compiled, dtype):
+    X = np.abs(points(500, 20) * 9).astype(dtype) + (2**60 if dtype == "int64" else 0)
+    check_searches(X[:60], X, [7], backend=compiled)
+
+
+@pytest.mark.parametrize("n", [40, 2400])
+def test_a_row_is_not_its_own_neighbour_but_its_duplicates_are(backend, n):
+    X = points(n, 4)
+    X[10:20], X[25] = X[0], nan
+    check_searches(X, None, [1, 3] if n > 40 else [1, 3, 39], (0, 0.01), backend=backend)
+
+
+def test_nearest_far_from_the_origin(backend):
+    found = fastdist.knn([[1.7e9]], 1.7e9 + np.array([[9], [6], [1]]), k=1, backend=backend)
+    assert (found.indices[0, 0], found.distances[0, 0]) == (2, 1)
+
+
+def test_ties_go_to_the_lower_index(backend):
+    axes = np.vstack([np.eye(4), -np.eye(4)])
+    assert fastdist.knn(np.zeros((1, 4)), axes, k=3, backend=backend).indices.tolist() == [
+        [0, 1, 2]
+    ]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_row_on_the_radius_is_included(backend, dtype):
+    X = np.array([[0, 0, 0], [1, 1, 1], [0, 0, 0]], dtype)
+    graph = fastdist.radius(X, r=np.sqrt(3), backend=backend).tocsr()
+    assert graph.nnz == 6
+    assert_same(graph.toarray(), fastdist.cdist(X))
+
+
+def test_empty_searches(backend):
+    X = points(3, 2)
+    assert fastdist.knn(X[:0], X, k=2, backend=backend).indices.shape == (0, 2)
+    assert fastdist.knn(X[:, :0], k=2, backend=backend).indices.tolist() == [[1, 2], [0, 2], [0, 1]]
+    assert fastdist.radius(X, X[:0], r=1, backend=backend).indptr.tolist() == [0] * 4
+
+
+def test_bad_k_and_r():
+    X = points(3, 2)
+    with pytest.raises(ValueError, match="candidates, 2, got 3"):
+        fastdist.knn(X, k=3)
+    with pytest.raises(ValueError, match="at least 1"):
+        fastdist.knn(X, k=0)
+    with pytest.raises(TypeError, match="integer"):
+        fastdist.knn(X, k=1.5)
+    for r in -1, nan:
+        with pytest.raises(ValueError, match="at least 0"):
+            fastdist.radius(X, r=r)
