@@ -25,7 +25,8 @@ def test_import_is_light():
 
 
 def test_no_global_state_is_set():
-    assert run_python("""
+    assert (
+        run_python("""
         import signal
         def state():
             return dict(os.environ), np.geterr(), signal.getsignal(2), np.float32(1e-40) * 1 > 0
@@ -33,7 +34,9 @@ def test_no_global_state_is_set():
         fastdist.knn(np.random.default_rng(0).normal(size=(3000, 20)), k=2)
         from numba.np.ufunc import parallel
         print(state() == before and not parallel._is_initialized)
-    """) == "True"
+    """)
+        == "True"
+    )
 
 
 def test_inputs_are_not_kept():

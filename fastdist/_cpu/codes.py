@@ -10,10 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._threads import spans
 from .._variant import EUCLIDEAN, MANHATTAN, Variant
 from . import ops, target
 from .flow import Variable, either, loop, when
 from .panels import Matrix, lanes_of
+from .shapes import Shape
 from .simd import (
     Pointer,
     Vec,
@@ -29,36 +31,37 @@ from .simd import (
     shuffle,
     spread,
 )
-from .tile import Side
+from .tile import Side, filled
 
 # The squared diameter of this ball, with what rounding adds, just fits an int32.
 LARGEST_RADIUS = 23_000
+_PREFETCH_CELLS = 1024
 
 
 class CodeTile:
     """The counterpart of `Tile`. The caller sees to it that no distance exceeds a lane."""
 
     sum_count, longest_run = 1, 128
-    height = target.REGISTERS // 4
 
-    def __init__(self, variant: Variant, words: Vec) -> None:
-        self.variant, self.dtype = variant, np.dtype(variant.lane)
+    def __init__(self, variant: Variant, shape: Shape, words: Vec) -> None:
+        self.variant, self.shape, self.dtype = variant, shape, np.dtype(variant.lane)
         self.manhattan = variant.formula == MANHATTAN
         self.d = words if self.manhattan else words - 1
 
     def sums(self, x: Side, y: Side) -> list[Vec]:
-        zero = constant(0, self.dtype, y.lanes).register
-        total = Variable(Vec(np.full(np.broadcast_shapes(x.shape, y.shape), zero), self.dtype))
+        total = Variable(filled(0, self.dtype, x, y))
         step = _absolute_differences if self.manhattan else _products
         for start in loop(0, self.d, self.longest_run):
             stop = minimum(start + self.longest_run, self.d)
             read_x, read_y = x.open(start, stop), y.open(start, stop)
             for k in loop(start, stop):
-                total.value += step(spread(read_x(k), self.dtype, y.lanes), read_y(k))
+                for row in spans(x.shape[0], 1):
+                    a, b = spread(read_x(k, row), self.dtype, y.lanes), read_y(k, row)
+                    total[row].value += step(a, b)
         if self.manhattan:
             return [total.value]
         # The form that ruins floating-point distances is exact here, and one operation shorter.
-        x_norm, y_norm = (side.open(self.d, self.d + 1)(self.d) for side in (x, y))
+        x_norm, y_norm = (side.open(self.d, self.d + 1)(self.d, slice(None)) for side in (x, y))
         return [x_norm + y_norm - (total.value << 1)]
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
@@ -83,6 +86,7 @@ def encode_rows(rows: Matrix, grid: Matrix, radius: Vec, codes: Matrix, manhatta
         for k in loop(0, rows.columns, lanes):
             for full in either(rows.columns - k >= lanes):
                 at = rows.row(i) + k
+                (at + _PREFETCH_CELLS).prefetch()
                 cells = (
                     at.load(lanes) if full else at.load_where(lanes_below(rows.columns - k, lanes))
                 )

@@ -89,6 +89,8 @@ class Sieve(CodeJob):
         self._error = d * 1.001 if manhattan else d**0.5 + LARGEST_RADIUS * (d + 8) * eps
         # What a search adds to the kth key so as to be likely to get past `key_above`.
         self.margin = 1.1 * self._error + 3 * (d**0.5 if manhattan else 1)
+        # It stops paying where more than this share of the pairs gets through.
+        self.most_passed = 1 / 16 if manhattan else 1 / 40
 
     def serves(self, queries: Array) -> Array:
         """Which queries the bound holds for: all but those that are not finite, or nearly so."""

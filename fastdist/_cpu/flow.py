@@ -1,5 +1,6 @@
 """Loops, branches, variables and memory for code written on `simd.Vec`."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,16 +10,17 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import DTypeLike
 
-from .simd import INDEX, Operand, Pointer, Vec, builder, call, emitting_to, llvm_type, spread
+from .simd import INDEX, Operand, Pointer, Vec, apply, builder, call, emitting_to, llvm_type, spread
 
 CACHE_LINE = 64
 
 
 def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vec]:
     """`range` at run time. The body of the `for` runs once, to be compiled."""
-    bounds = [spread(bound, INDEX, 1).register for bound in (start, stop, step)]
-    with cgutils.for_range_slice(builder(), *bounds) as (index, _):
-        yield Vec(index, INDEX)
+    index = Variable(spread(start, INDEX, 1))
+    for _ in while_(lambda: index.value < stop):
+        yield index.value
+        index.value += step
 
 
 def while_(condition: Callable[[], Vec]) -> Iterator[None]:
@@ -29,7 +31,11 @@ def while_(condition: Callable[[], Vec]) -> Iterator[None]:
     b.cbranch(condition().register, body, end)
     b.position_at_end(body)
     yield
-    b.branch(test)
+    # LLVM's unrolling would spill registers, and take longer to compile than all the rest.
+    hint = b.module.add_metadata([ir.MetaDataString(b.module, "llvm.loop.unroll.disable")])
+    identity = ir.MDValue(b.module, [], name=str(len(b.module.metadata)))
+    identity.operands = identity, hint
+    b.branch(test).set_metadata("llvm.loop", identity)
     b.position_at_end(end)
 
 
@@ -70,20 +76,24 @@ class Variable:
     """A Vec that changes at run time. It keeps the shape and dtype of its first value."""
 
     def __init__(self, value: Vec) -> None:
-        self._dtype, self._lanes, self._shape = value.dtype, value.lanes, value.registers.shape
+        self._lanes = value.lanes
         with builder().goto_entry_block():
-            self._slots = [builder().alloca(register.type) for register in value.registers.flat]
+            self._slots = apply(lambda register: builder().alloca(register.type), value)
         self.value = value
+
+    def __getitem__(self, rows: slice) -> "Variable":
+        view = copy.copy(self)
+        view._slots = Vec(self._slots.registers[rows], self._slots.dtype)
+        return view
 
     @property
     def value(self) -> Vec:
-        registers = np.array([builder().load(slot) for slot in self._slots], dtype=object)
-        return Vec(registers.reshape(self._shape), self._dtype)
+        return apply(builder().load, self._slots)
 
     @value.setter
     def value(self, value: Operand) -> None:
-        registers = np.broadcast_to(spread(value, self._dtype, self._lanes).registers, self._shape)
-        for register, slot in zip(registers.flat, self._slots, strict=True):
+        value = spread(value, self._slots.dtype, self._lanes)
+        for register, slot in np.broadcast(value.registers, self._slots.registers):
             builder().store(register, slot)
 
 

@@ -8,7 +8,7 @@ WORTH_A_THREAD = 150_000
 LONGEST_TASK = 10_000_000
 TASKS_PER_THREAD = 8
 # Task edges fall on multiples of this, which every panel width divides.
-EDGE = 32
+EDGE = 64
 
 
 def task_cost(total: float, threads: int) -> float:
@@ -46,6 +46,6 @@ class Grid:
     def __getitem__(self, task: int) -> tuple[slice, slice]:
         if self._in_row_order:
             band, strip = divmod(task, self._strips)
-        else:  # tasks that run together then fault in different pages
-            strip, band = divmod(task, self._bands)
+        else:  # tasks that run together fault in different pages, and a triangle's tip comes last
+            strip, band = divmod(len(self) - 1 - task, self._bands)
         return span(band, self._shape[0], self._height), span(strip, self._shape[1], self._width)

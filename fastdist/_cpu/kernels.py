@@ -9,11 +9,12 @@ from .._threads import loaded_once
 from .._variant import MANHATTAN, Variant
 from . import ops
 from .codes import CodeTile, encode_rows
-from .flow import Variable, loop, when
+from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
 from .selection import COUNT, Nearest, Within
+from .shapes import shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
@@ -22,10 +23,13 @@ from .tile import Tile
 FULL, UPPER, CONDENSED = range(3)
 
 
-def _tile(variant: Variant, x: Matrix, p: Vec, factors: Matrix) -> Tile | CodeTile:
+def _tile(
+    variant: Variant, x: Matrix, p: Vec, factors: Matrix, narrow: bool = False
+) -> Tile | CodeTile:
+    shape = shape_for(variant, narrow)
     if np.dtype(variant.lane).kind == "i":
-        return CodeTile(variant, x.columns)
-    return Tile(variant, x.columns, p, factors)
+        return CodeTile(variant, shape, x.columns)
+    return Tile(variant, shape, x.columns, p, factors)
 
 
 def _compile(body: Any, variant: Variant, *others: Any, returns: Any = None) -> Any:
@@ -47,6 +51,8 @@ def matrix(variant: Variant) -> Any:
 
         def store(i: Vec, j: Vec, distances: Vec) -> None:
             at = row_offset(row + i, n, layout == CONDENSED) + column + j
+            for line in range(0, distances.size, CACHE_LINE // out.data.dtype.itemsize):
+                (out.data + (at + line + 2 * distances.size)).prefetch()
             store_between(out.data + at, distances, i + skew - j, y.rows - j)
 
         all_pairs(_tile(variant, x, p, factors), x, y, store, skew)
@@ -59,7 +65,7 @@ def stacks(variant: Variant) -> Any:
     def stacks(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
         """Matrix s is between the sets, of m and of n rows, that `members[s]` names."""
         members, out, m = others
-        tile, n = _tile(variant, x, p, factors), out.columns
+        tile, n = _tile(variant, x, p, factors, narrow=True), out.columns
         for s in loop(0, members.rows):
 
             def store(i: Vec, j: Vec, distances: Vec, s: Vec = s) -> None:
@@ -75,7 +81,13 @@ def stacks(variant: Variant) -> Any:
 @loaded_once
 def paired(variant: Variant) -> Any:
     def paired(x: Matrix, y: Matrix, p: Vec, factors: Matrix, out: Matrix, indices: Matrix) -> None:
-        matched_pairs(Tile(variant, x.columns, p, factors), x, y, out, indices)
+        matched_pairs(
+            Tile(variant, shape_for(variant, narrow=True), x.columns, p, factors),
+            x,
+            y,
+            out,
+            indices,
+        )
 
     return _compile(paired, variant, array(variant.result, 1, writable=True), array(INDEX))
 

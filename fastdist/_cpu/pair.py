@@ -15,6 +15,7 @@ from .._variant import CHEBYSHEV, FLOAT32_SCALES, FLOAT32_WEIGHTS, Variant, form
 from .flow import Variable, cases
 from .jit import OPTIONS, array, compile_cached, vector_code
 from .panels import Broadcast, Matrix
+from .shapes import Shape
 from .simd import Vec, constant
 from .tile import Tile
 
@@ -125,7 +126,13 @@ def _distance(formulas: Sequence[int], variant: Variant) -> Any:
         sides = Broadcast(x, constant(0), 1), Broadcast(y, constant(0), 1)
         for option in cases(formula, formulas):
             weighted = variant.weighted and option != CHEBYSHEV
-            tile = Tile(variant._replace(formula=option, weighted=weighted), x.columns, p, factors)
+            tile = Tile(
+                variant._replace(formula=option, weighted=weighted),
+                Shape(1, 1),
+                x.columns,
+                p,
+                factors,
+            )
             result.value = tile.finish(tile.sums(*sides), *sides)
         return result.value
 

@@ -14,17 +14,11 @@ from . import target
 from .flow import either, loop, outlined, stack_array, when
 from .simd import Operand, Pointer, Vec, constant, grid, lanes_below, minimum, shuffle
 
-PANEL_REGISTERS = 2
-
-ColumnReader: TypeAlias = Callable[[Vec], Vec]
+ColumnReader: TypeAlias = Callable[[Vec, slice], Vec]  # of a column, and of some of the tile's rows
 
 
 def lanes_of(dtype: np.dtype) -> int:
     return target.REGISTER_BYTES // dtype.itemsize
-
-
-def panel_width(dtype: np.dtype) -> int:
-    return PANEL_REGISTERS * lanes_of(dtype)
 
 
 @dataclass
@@ -51,28 +45,28 @@ class Broadcast:
         self.shape, self.lanes = (height, 1), 1
 
     def open(self, start: Vec, stop: Vec) -> ColumnReader:
-        return lambda k: grid([[row[k]] for row in self.rows])
+        return lambda k, rows: grid([[row[k]] for row in self.rows[rows]])
 
 
 class Panel:
     """A row for each lane, transposed so that a column is a few plain loads."""
 
-    def __init__(self, matrix: Matrix, longest_run: int) -> None:
+    def __init__(self, matrix: Matrix, registers: int, longest_run: int) -> None:
         dtype = matrix.data.dtype
-        self.matrix, self.lanes, self.width = matrix, lanes_of(dtype), panel_width(dtype)
-        self.shape = 1, PANEL_REGISTERS
-        self._starts = stack_array(self.width, np.dtype(np.int64))
+        self.matrix, self.lanes, self.width = matrix, lanes_of(dtype), registers * lanes_of(dtype)
+        self.shape = 1, registers
+        self._starts = stack_array(self.width + self.lanes, np.dtype(np.int64))
         self._run = stack_array(longest_run * self.width, dtype)
         self._packed: tuple[Pointer, Vec] | None = None
 
     def aim(self, first: Vec, stop: Vec, index: Pointer | None = None) -> None:
         """Take the rows from `first` on and before `stop`, or those that `index` lists there."""
-        for lane in loop(0, self.width):
+        for lane in loop(0, self.width + self.lanes):  # the extra rows are prefetched
             row = minimum(first + lane, stop - 1)
             self._starts[lane] = (row if index is None else index[row]) * self.matrix.columns
 
     def pack(self, destination: Pointer, start: Vec, stop: Vec) -> None:
-        _pack(self.matrix.data + start, self._starts, stop - start, destination)
+        _pack(self.matrix.data + start, self._starts, stop - start, destination, width=self.width)
 
     def read_from(self, packed: Pointer, available: Vec) -> None:
         """Where `available`, use a packed copy, and not the rows aimed at."""
@@ -88,16 +82,19 @@ class Panel:
             with when(~available, likely=False):
                 self.pack(run, start, stop)
             run = (packed + start * self.width).where(available, run)
-        return lambda k: (run + (k - start) * self.width).load(self.lanes, PANEL_REGISTERS)
+        return lambda k, _: (run + (k - start) * self.width).load(self.lanes, self.shape[1])
 
 
 @outlined
-def _pack(source: Pointer, starts: Pointer, columns: Vec, destination: Pointer) -> None:
-    lanes, width = lanes_of(source.dtype), panel_width(source.dtype)
+def _pack(source: Pointer, starts: Pointer, columns: Vec, destination: Pointer, width: int) -> None:
+    lanes = lanes_of(source.dtype)
     for first in loop(0, width, lanes):
         rows = [source + starts[first + r] for r in range(lanes)]
+        ahead = [source + starts[first + lanes + r] for r in range(lanes)]
         for k in loop(0, columns, lanes):
             corner = destination + k * width + first
+            for row in ahead:  # too many streams at once for the hardware to foresee
+                (row + k).prefetch()
             for full in either(columns - k >= lanes):
                 if full:
                     block = [(row + k).load(lanes) for row in rows]

@@ -23,8 +23,8 @@ T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
 
 BAND_ROWS = 1024
-# The sieve is dropped where more than one pair in this many gets through it.
-SIEVE_RATIO = 40
+# Per task: the room that a sieve has for more candidates than it needs, and the pairs listed at once.
+SPARE_CANDIDATES = 1 << 19
 LIST_LENGTH = 1 << 18
 
 
@@ -34,27 +34,22 @@ class Search:
     def __init__(self, problem: Problem, kept: int) -> None:
         self.problem, self.job, self.floats = problem, job_for(problem), Job(problem)
         self.sieve = sieve_for(self.job, kept)
-        m, n, cost = len(problem.x), len(problem.y), self.job.cost(len(problem.x), len(problem.y))
-        self.threads = (
-            1 if cost < 2 * WORTH_A_THREAD else min(problem.threads, int(cost // WORTH_A_THREAD))
-        )
-        height = min(BAND_ROWS, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // max(kept, 1))
-        bands = -(-m // max(height, 1))
-        parts = 1
-        # Each part must be searched for its own nearest, and each band must pack y for itself.
-        if (
-            m >= self.threads * min(EDGE, height) and m * kept * 64 >= n
-        ) or m >= self.threads * min(256, height):
+        m, n = len(problem.x), len(problem.y)
+        self.threads = max(1, min(problem.threads, int(self.job.cost(m, n) // WORTH_A_THREAD)))
+        # Bytes are coarse, so that a sieve on them needs long lists of candidates.
+        height = BAND_ROWS // (4 if self.sieve and self.sieve.manhattan else 1)
+        height = max(1, min(height, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // (kept + 1)))
+        bands, parts = -(-m // height), 1
+        # More bands each prepare y again; more parts each look for their own nearest.
+        if m >= self.threads * min(height, 256, n // (16 * kept + 1) + 16):
             bands = -(-bands // self.threads) * self.threads
         else:
             parts = max(1, min(self.threads, n // max(2 * kept, EDGE)))
         self.bands = list(spans(m, -(-m // bands)))
         self.parts = [slice(n * i // parts, n * (i + 1) // parts) for i in range(parts)]
-        reused = len(self.bands) > self.threads
-        self.readers = {
-            job: Reader(job, problem.y, reused and job is (self.sieve or self.job))
-            for job in filter(None, (self.job, self.sieve))
-        }
+        self.readers = {self.job: Reader(self.job, problem.y, bands > 1 and not self.sieve)}
+        if self.sieve:
+            self.readers[self.sieve] = Reader(self.sieve, problem.y, bands > 1)
 
     def run(self, task: Callable[[slice, slice], Steps[None]]) -> None:
         def one(number: int) -> Steps[None]:
@@ -135,7 +130,9 @@ def _candidates(
     m, n, sifting = len(queries), part.stop - part.start, isinstance(job, Sieve)
 
     def room(seen: int) -> int:
-        return 2 * k + sifting * (32 + min(seen // SIEVE_RATIO, 2 * job.problem.x.width))
+        if isinstance(job, Sieve):
+            return 2 * k + 32 + min(int(seen * job.most_passed), SPARE_CANDIDATES // m)
+        return 2 * k
 
     length = min(room(n) * 3 // 2 + 32, n + 1) + SPARE
     keys = np.empty((m, length), kernels.key_dtype(job.variant))
@@ -174,7 +171,7 @@ def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array]
     def sifted(sieve: Sieve, rows: Array, queries: Array, part: slice) -> Steps[None]:
         bound = int(min(sieve.key_above(r), 2**31 - 1))
         for done, i, j, _ in _pairs_up_to(search, sieve, sieve.read(problem.x, rows), part, bound):
-            if len(i) * SIEVE_RATIO > len(rows) * (done.stop - done.start):
+            if len(i) > sieve.most_passed * len(rows) * (done.stop - done.start):
                 yield from exactly(rows, slice(done.start, part.stop))
                 return
             distances = yield from search.measure(queries, i, j)

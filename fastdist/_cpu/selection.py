@@ -16,7 +16,7 @@ from .simd import INDEX, Pointer, Vec, constant, math, minimum, select
 COUNT, LIMIT, BOUND = range(3)
 GAVE_UP = -1  # as a bound
 # Candidate lists end in room for one more panel and one more register.
-SPARE = 48
+SPARE = 80
 
 
 def keys_of(distances: Vec) -> Vec:
@@ -32,11 +32,11 @@ def _hits(keys: Vec, bound: Vec, columns: Vec) -> Iterator[tuple[Vec, Vec]]:
     """The lane and the key of each of the first `columns` keys that is within the bound."""
     within = keys <= bound.astype(keys.dtype)
     with when(within.any(), likely=False):
-        width = keys.lanes * keys.registers.size
+        width = keys.size
         memory = stack_array(width, keys.dtype)
         memory.store(keys)
         bits = sum(mask.bits() << r * keys.lanes for r, mask in enumerate(within))
-        for lane in set_bits(bits & (constant(1) << minimum(columns, width)) - 1):
+        for lane in set_bits(bits & select(columns < width, (constant(1) << columns) - 1, -1)):
             yield lane, memory[lane]
 
 

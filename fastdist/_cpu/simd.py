@@ -79,6 +79,13 @@ class Vec:
     def register(self) -> ir.Value:
         return self.registers.item()
 
+    @property
+    def size(self) -> int:
+        return self.registers.size * self.lanes
+
+    def zeros(self) -> Vec:
+        return apply(lambda register: ir.Constant(register.type, None), self)
+
     def __iter__(self) -> Iterator[Vec]:
         return (Vec(register, self.dtype) for register in self.registers.flat)
 
@@ -238,6 +245,10 @@ class Pointer:
         addresses = [(self + r * lanes)._to(kind) for r in range(registers)]
         return Vec([builder().load(at, align=1, typ=kind) for at in addresses], self.dtype)
 
+    def load_like(self, other: Vec) -> Vec:
+        loaded = self.load(other.lanes, other.registers.size)
+        return Vec(loaded.registers.reshape(other.registers.shape), self.dtype)
+
     def store(self, value: Vec) -> None:
         """Store the registers of `value` one after the other."""
         for r, register in enumerate(value.registers.flat):
@@ -259,4 +270,4 @@ class Pointer:
         cgutils.raw_memcpy(builder(), self.address, source.address, count.register, size)
 
     def prefetch(self) -> None:
-        call("llvm.prefetch.p0", ir.VoidType(), self._to(ir.IntType(8)), I32(0), I32(2), I32(1))
+        call("llvm.prefetch.p0", ir.VoidType(), self._to(ir.IntType(8)), I32(0), I32(3), I32(1))

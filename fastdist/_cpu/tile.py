@@ -6,24 +6,19 @@ from typing import TypeAlias
 import numpy as np
 
 from .._formulas import Column, arithmetic
+from .._threads import spans
 from .._variant import CHEBYSHEV, GENERAL, HALF, LARGEST_WHOLE, WHOLE, Variant
-from . import ops, target
-from .flow import Variable, cases, loop, when
+from . import ops
+from .flow import Variable, cases, loop, stack_array, when
 from .panels import Broadcast, Matrix, Panel
-from .simd import INDEX, Operand, Vec, constant, minimum, select, spread
+from .shapes import Shape
+from .simd import INDEX, Vec, constant, minimum, select
 
 Side: TypeAlias = Broadcast | Panel
-Cell: TypeAlias = tuple[Vec, Vec, Column, int]  # x, y, their column, the whole part of p
+# Some of the tile's rows, their x and y, the column, and the whole part of p.
+Cell: TypeAlias = tuple[slice, Vec, Vec, Column, int]
 
 WHOLE_PARTS = {WHOLE: range(3, LARGEST_WHOLE + 1), HALF: range(LARGEST_WHOLE)}
-
-
-def tile_height(variant: Variant) -> int:
-    """Rows to a tile: as many as leave registers for the formula's temporaries."""
-    height = target.REGISTERS // 4
-    if variant.formula in (GENERAL, HALF) or variant.omit or variant.split:
-        height //= 2
-    return height
 
 
 def run_length(variant: Variant) -> int:
@@ -32,14 +27,20 @@ def run_length(variant: Variant) -> int:
     return 64 if other_roundings else 128
 
 
+def filled(value: float, dtype: np.dtype, x: Side, y: Side) -> Vec:
+    """`value` for each pair of x and y."""
+    register = constant(value, dtype, y.lanes).register
+    return Vec(np.full(np.broadcast_shapes(x.shape, y.shape), register), dtype)
+
+
 class Tile:
     """`sums` does the bulk of the work on many rows at once, and `finish` the rest on one."""
 
-    def __init__(self, variant: Variant, words: Vec, p: Vec, factors: Matrix) -> None:
+    def __init__(self, variant: Variant, shape: Shape, words: Vec, p: Vec, factors: Matrix) -> None:
         self.variant, self.factors = variant, factors
         self.dtype = np.dtype(variant.lane)
         self.f = arithmetic(ops, variant)
-        self.height, self.run = tile_height(variant), run_length(variant)
+        self.shape, self.run = shape, run_length(variant)
         self.sum_count = 1 + variant.omit
         self.words_to_a_cell = 1 + variant.split
         self.longest_run = self.run * self.words_to_a_cell
@@ -56,7 +57,7 @@ class Tile:
             total = f.add_term(sums[0], t if zoom is None else t * zoom, column, whole, self.c)
             return [total, f.add_presence(sums[1], a, b, column)] if counting else [total]
 
-        zeros = [self._filled(0, x, y)] * (1 + counting)
+        zeros = [filled(0, self.dtype, x, y)] * (1 + counting)
         wholes = WHOLE_PARTS.get(self.variant.formula, range(1))
         return self._fold(x, y, zeros, add, self.variant.formula != CHEBYSHEV, wholes)
 
@@ -89,7 +90,7 @@ class Tile:
             t = self.f.gap(a, b)
             return list(map(ops.larger_magnitude, largest, [t, self.f.rescale(t, column)]))
 
-        return self._fold(x, y, [self._filled(0, x, y)] * 2, grow, summing=False)
+        return self._fold(x, y, [filled(0, self.dtype, x, y)] * 2, grow, summing=False)
 
     def _wide_distance(self, x: Side, y: Side, present: Vec) -> Vec:
         f, c = self.f, self.c
@@ -100,8 +101,10 @@ class Tile:
         def add(sums: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
             return [f.add_wide_term(sums[0], f.wide_gap(a, b, column, c), largest, c)]
 
-        largest = self._fold(x, y, [self._filled(v, x, y) for v in f.no_gap], grow, summing=False)
-        (total,) = self._fold(x, y, [self._filled(0, x, y)], add, summing=True)
+        largest = self._fold(
+            x, y, [filled(v, self.dtype, x, y) for v in f.no_gap], grow, summing=False
+        )
+        (total,) = self._fold(x, y, [filled(0, self.dtype, x, y)], add, summing=True)
         return f.third_tier(total, present, largest, c)
 
     def _fold(
@@ -116,31 +119,38 @@ class Tile:
         """The one loop over the columns: `state = step(state, *cell)` for each."""
         state = [Variable(value) for value in initial]
         for start, stop in self._runs(state if summing else []):
-            for cell in self._cells(x, y, start, stop, wholes):
-                for variable, new in zip(state, step([v.value for v in state], *cell), strict=True):
+            for rows, *cell in self._cells(x, y, start, stop, wholes):
+                part = [variable[rows] for variable in state]
+                for variable, new in zip(part, step([v.value for v in part], *cell), strict=True):
                     variable.value = new
         return [variable.value for variable in state]
 
     def _runs(self, sums: list[Variable]) -> Iterator[tuple[Vec, Vec]]:
         """The columns in runs, with `sums` set aside between them so that errors stay bounded."""
-        totals = [Variable(run.value) for run in sums]
+        # In memory, where they cost nothing when there is one run.
+        totals = [stack_array(run.value.size, self.dtype) for run in sums]
         for start in loop(0, self.d, self.run):
-            with when(start > 0):
-                for total, run in zip(totals, sums, strict=True):
-                    total.value, run.value = self.f.add_run(total.value, run.value)
+            with when(start > 0, likely=False):
+                for memory, run in zip(totals, sums, strict=True):
+                    with when(start == self.run):
+                        memory.store(run.value.zeros())
+                    total, run.value = self.f.add_run(memory.load_like(run.value), run.value)
+                    memory.store(total)
             yield start, minimum(start + self.run, self.d)
-        for total, run in zip(totals, sums, strict=True):
-            run.value = total.value + run.value
+        with when(self.d > self.run):
+            for memory, run in zip(totals, sums, strict=True):
+                run.value += memory.load_like(run.value)
 
     def _cells(self, x: Side, y: Side, start: Vec, stop: Vec, wholes: range) -> Iterator[Cell]:
         words = self.words_to_a_cell
         read_x, read_y = (side.open(start * words, stop * words) for side in (x, y))
         for whole in cases(self.whole, wholes):
             for k in loop(start, stop):
-                a, b = read_x(k * words), read_y(k * words)
-                if self.variant.split:  # both are exact, so that a - b rounds only once
-                    a, b = a - b, read_y(k * 2 + 1) - read_x(k * 2 + 1)
-                yield a, b, self._column(k), whole
+                for rows in spans(x.shape[0], self.shape.rows_in_flight):
+                    a, b = read_x(k * words, rows), read_y(k * words, rows)
+                    if self.variant.split:  # both are exact, so that a - b rounds only once
+                        a, b = a - b, read_y(k * 2 + 1, rows) - read_x(k * 2 + 1, rows)
+                    yield rows, a, b, self._column(k), whole
 
     def _column(self, k: Vec) -> Column:
         weights, inverses, shifts = (self.factors.row(r) for r in range(3))
@@ -161,7 +171,3 @@ class Tile:
                 least.value = minimum(least.value, column.weight)
                 shifts.value += abs(column.shift)
         return d, weight.value, least.value, shifts.value
-
-    def _filled(self, value: Operand, x: Side, y: Side) -> Vec:
-        register = spread(value, self.dtype, y.lanes).register
-        return Vec(np.full(np.broadcast_shapes(x.shape, y.shape), register), self.dtype)
