@@ -8,7 +8,6 @@ import numpy as np
 
 from ._backends import backend_for
 from ._problem import Problem
-from ._results import allocate
 from ._rows import Array, Rows
 from ._threads import progress_bar, run_tasks, spans
 
@@ -46,7 +45,7 @@ def iterate_blocks(problem: Problem, max_bytes: int) -> Iterator[tuple[slice, Ar
     bands = list(spans(m, max(1, max_bytes // max(1, n * problem.dtype.itemsize))))
 
     def compute(rows: slice) -> Array:
-        block = allocate((rows.stop - rows.start, n), problem.dtype)
+        block = problem.x.empty((rows.stop - rows.start, n), problem.dtype)
         fill_matrix(problem.part(rows), block)
         if problem.one_set:
             zero_diagonal(block, rows.start)

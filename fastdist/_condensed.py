@@ -7,7 +7,7 @@ import numpy as np
 
 from ._backends import cpu_kernels
 from ._inputs import is_tensor, tensor_to_numpy
-from ._results import allocate
+from ._memory import allocate
 from ._rows import Array
 from ._triangle import condensed_length, row_start, store_band
 

@@ -4,6 +4,7 @@ import platform
 import sys
 
 from ._backends import cpu_kernels
+from ._cuda.availability import find_gpu
 from ._system import available_cpus
 
 __version__ = "0.1.0"
@@ -17,6 +18,10 @@ def configuration() -> dict[str, str]:
     facts["platform"] = platform.platform()
     facts |= kernels.describe() if kernels else {"backend": "numpy (the reference)"}
     facts["threads"] = str(available_cpus())
+    try:
+        facts["GPU"] = find_gpu()
+    except (ImportError, RuntimeError) as error:
+        facts["GPU"] = f"none: {error}"
     return facts
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._variant import CHEBYSHEV, EUCLIDEAN, HALF, MANHATTAN, SQUARED, WHOLE, Variant
+from ._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, HALF, MANHATTAN, SQUARED, WHOLE, Variant
 
 Real: TypeAlias = Any  # a float or a vector of them
 Mask: TypeAlias = Any
@@ -38,6 +38,12 @@ class Constants(NamedTuple):
     weight: Real  # of all columns together
     lowest: Real  # the range of trusted sums
     highest: Real
+
+
+def run_length(variant: Variant) -> int:
+    """Columns summed plainly before Kahan's step. Each can cost a rounding, of 167 in 1e-5."""
+    other_roundings = variant.formula == GENERAL or (variant.omit and variant.weighted)
+    return 64 if other_roundings else 128
 
 
 def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:

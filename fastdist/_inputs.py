@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ._cuda.arrays import DeviceRows, device_of, library_of
 from ._rows import Array, Rows
 
 _REFUSED = {"c": "complex numbers", "M": "dates", "m": "time spans", "V": "records"}
@@ -25,16 +26,28 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
         from ._tables import table_rows
 
         return table_rows(value, label)
-    data, mask = as_numbers(value, label)
-    if data.ndim != 2 and not (stacks and data.ndim > 2):
+    library, sparse = library_of(value), hasattr(value, "tocsr")
+    if library or sparse:
+        if is_tensor(value):
+            refuse_gradient(value, label)
+        _require_real(library.dtype_of(value) if library else value.dtype, label)
+    data, mask = (value, None) if library or sparse else as_numbers(value, label)
+    if data.ndim != 2 and not (stacks and data.ndim > 2 and not sparse):
         hint = ": use [None] for one row, or [:, None] for one column" * (data.ndim == 1)
         raise ValueError(f"{label} must be a 2-dimensional array, got shape {data.shape}{hint}")
+    if sparse:
+        from ._sparse.rows import SparseRows
+
+        return SparseRows.of(value, label)
     shape = math.prod(data.shape[:-1]), data.shape[-1]
+    stack = tuple(data.shape[:-1]) if data.ndim > 2 else ()
+    if library:
+        return DeviceRows(data.reshape(shape), label, stack=stack, library=library)
     return Rows(
         data.reshape(shape),
         label,
         None if mask is None else mask.reshape(shape),
-        stack=data.shape[:-1] if data.ndim > 2 else (),
+        stack=stack,
         wrap=sys.modules["torch"].from_numpy if is_tensor(value) else None,
     )
 
@@ -53,6 +66,8 @@ def as_numbers(value: Any, label: str) -> tuple[Array, Array | None]:
     """A numeric array of any shape, and which of its cells are missing without being NaN."""
     if is_tensor(value):
         return tensor_to_numpy(value, label), None
+    if library := library_of(value):
+        value = library.download(value)
     if hasattr(value, "null_count") or series_labels(value) is not None:
         from ._tables import series_numbers
 
@@ -70,9 +85,13 @@ def as_numbers(value: Any, label: str) -> tuple[Array, Array | None]:
     if data.dtype == object or _has_rounded_integers(value, data):
         data, missing = _from_objects(np.asarray(value, object), label)
         mask = missing if mask is None else mask | missing
-    if data.dtype.kind not in "fiub":
-        raise refusal(label, f"{_REFUSED.get(data.dtype.kind, 'text')} ({data.dtype})")
+    _require_real(data.dtype, label)
     return data, mask
+
+
+def _require_real(dtype: np.dtype, label: str) -> None:
+    if dtype.kind not in "fiub":
+        raise refusal(label, f"{_REFUSED.get(dtype.kind, 'text')} ({dtype})")
 
 
 class NotNumbersError(TypeError, ValueError):
@@ -109,6 +128,11 @@ def integer_dtype(least: int, greatest: int) -> type:
     return np.uint64 if least >= 0 and greatest < 2**64 else float
 
 
+def is_lazy(value: Any) -> bool:
+    dask = sys.modules.get("dask.array")
+    return dask is not None and isinstance(value, dask.Array)
+
+
 def is_tensor(value: Any) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
@@ -138,6 +162,12 @@ def series_labels(value: Any) -> list[Hashable] | None:
 
 def match_columns(x: Rows, y: Rows) -> Rows:
     """`y` with its columns in the order of `x`."""
+    if "cuda" in (x.place, y.place):
+        here, there = (device_of(getattr(rows, "library", None)) for rows in (x, y))
+        if here != there:
+            raise ValueError(
+                f"{x.label} and {y.label} must be in one place, got {here} and {there}"
+            )
     if x.width != y.width:
         raise ValueError(
             f"{x.label} and {y.label} must have the same number of columns, "

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ._memory import check_fits
 from ._problem import Problem
-from ._results import check_fits
 from ._rows import Array
 from ._threads import run_tasks
 

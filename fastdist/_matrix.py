@@ -12,9 +12,10 @@ from ._compute import (
     iterate_blocks,
     stack_shape,
 )
+from ._inputs import is_lazy
 from ._metric import MetricName
+from ._out import check_out, flush, out_array
 from ._problem import Options, Problem, as_sets, prepare, whole_number
-from ._results import allocate, check_out, flush, out_array
 from ._rows import Array, Rows
 from ._small import small_cdist, small_pdist
 from ._triangle import condensed_length
@@ -78,6 +79,10 @@ def cdist(
     """
     if out is None and (result := small_cdist(XA, XB, metric, options)) is not None:
         return result
+    if is_lazy(XA) or is_lazy(XB):
+        from . import _dask
+
+        return _dask.cdist(XA, XB, metric, out, options)
     sets = as_sets(XA, XB, ("XA", "XB"), stacks=True)
     x, y = sets[0], sets[-1]
     if x.stack or y.stack:
@@ -165,14 +170,14 @@ def _compute(
     pooled_variance = fill is not fill_paired
     if out is None:
         problem = prepare(sets, metric, pooled_variance, **options)
-        result = allocate(shape, problem.dtype)
+        result = problem.x.empty(shape, problem.dtype)
         fill(problem, result)
         return problem.wrap(result)
-    result = out_array(out)
+    result, form = out_array(out, sets[0])
     if options.get("dtype") is None:
-        options["dtype"] = result.dtype
+        options["dtype"] = form.dtype
     problem = prepare(sets, metric, pooled_variance, **options)
-    check_out(result, shape, problem.dtype, [*(rows.data for rows in sets), *options.values()])
+    check_out(form, shape, problem.dtype, [*(rows.data for rows in sets), *options.values()])
     fill(problem, result)
     flush(result)
     return out

@@ -130,7 +130,9 @@ def parse_scale(name: str, scale: Any, V: Any, sets: Sequence[Rows], pooled: boo
     elif V is not None:
         raise TypeError(f"V is for metric 'seuclidean' only, got it with {name!r}")
     if not isinstance(scale, str):
-        return None if scale is None else per_column(scale, "scale", sets)
+        return (
+            scale if scale is None or isinstance(scale, Scale) else per_column(scale, "scale", sets)
+        )
     check_method(scale)
     if len(sets) > 1:
         method = f", {scale!r}" * (scale != "std")
@@ -147,6 +149,8 @@ def settle_scale(scale: Any, name: str, sets: Sequence[Rows], workers: int | Non
     """Fit or check what `parse_scale` gave, on the columns that have weight."""
     if isinstance(scale, str):
         return fit_scale(sets, scale, workers)
+    if isinstance(scale, Scale):
+        return scale
     if name != "seuclidean":
         require((scale > 0) & (scale < np.inf), scale, "scale", "positive and finite", sets[0])
         return Scale.of(scale)

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple, Unpack
 
+from ._inputs import is_lazy
 from ._matches import Matches
 from ._metric import MetricName, real_number
 from ._problem import Options, as_sets, prepare
@@ -31,6 +32,10 @@ def knn(
     >>> distances, indices
     (array([[1., 5.]]), array([[2, 1]]))
     """
+    if is_lazy(X) or is_lazy(Y):
+        from . import _dask
+
+        return Neighbors(*_dask.knn(X, Y, metric, k, options))
     sets = as_sets(X, Y, ("X", "Y"))
     k = check_k(k, len(sets[-1]), Y is None)
     problem = prepare(sets, metric, **options)

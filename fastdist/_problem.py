@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from ._inputs import as_rows, match_columns
 from ._metric import Metric, MetricName, parse_metric, parse_scale, parse_weights, settle_scale
 from ._rows import FLOAT32, FLOAT64, HALVES, Index, Rows, working_dtype
+from ._scale import Scale
 from ._system import available_cpus
 from ._variant import FLOAT32_SCALES, FLOAT32_WEIGHTS
 
@@ -50,9 +51,10 @@ class Problem:
     def threads(self) -> int:
         return self.workers or available_cpus()
 
-    def part(self, rows: Index, columns: Index = slice(None)) -> Self:
+    def part(self, rows: Index, columns: Index | None = None) -> Self:
         """Some rows of x against some of y, as two sets."""
-        return replace(self, x=self.x.take(rows), y=self.y.take(columns), progress=False)
+        y = self.y if columns is None else self.y.take(columns)
+        return replace(self, x=self.x.take(rows), y=y, progress=False)
 
     def wrap(self, result: Any) -> Any:
         wrap = self.x.wrap or self.y.wrap
@@ -95,7 +97,8 @@ def prepare(
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         sets, weights = [rows.select(kept) for rows in sets], weights[kept]
-        scale = scale[kept] if isinstance(scale, np.ndarray) else scale
+        if isinstance(scale, np.ndarray | Scale):
+            scale = scale.take(kept)
     if nan_policy == "omit" and weights is not None and not sum(weights.tolist()) < 1.79e308:
         raise ValueError("with nan_policy='omit' the sum of w must be finite: scale it down")
     if nan_policy == "raise":

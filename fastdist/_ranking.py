@@ -31,9 +31,20 @@ def _positions_of_smallest(distances: Array, k: int) -> Array:
     return np.flatnonzero(below | tied).reshape(-1, k) % distances.shape[1]
 
 
+def neighbour_dtype(dtype: np.dtype) -> np.dtype:
+    return np.dtype([("distances", dtype), ("indices", np.int64)])
+
+
+def as_records(distances: Array, indices: Array) -> Array:
+    """The two as one array, for where there can be only one."""
+    records = np.empty(distances.shape, neighbour_dtype(distances.dtype))
+    records["distances"], records["indices"] = distances, indices
+    return records
+
+
 def without_self(distances: Array, indices: Array, rows: Array) -> tuple[Array, Array]:
     """From k + 1 neighbours to k: drop the row itself or, behind k + 1 duplicates, the last."""
     m, k = indices.shape[0], indices.shape[1] - 1
     keep = indices != rows[:, None]
-    keep[:, -1] &= ~keep.all(axis=1)
+    keep[:, -1] &= ~keep.all(1)
     return distances[keep].reshape(m, k), indices[keep].reshape(m, k)

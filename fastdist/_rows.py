@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from ._memory import allocate
 from ._threads import spans
 
 Array: TypeAlias = np.ndarray
@@ -87,6 +88,22 @@ class Rows:
         plain = self.mask is None and self.columns is None
         flags = self.data.flags
         return plain and self.data.dtype == dtype and flags.c_contiguous and flags.aligned
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype) -> Any:
+        """A result, where these rows are."""
+        return allocate(shape, dtype)
+
+    def put(self, array: Array) -> Any:
+        """A host array, where these rows are."""
+        return array
+
+    def extremes(self, dtype: np.dtype) -> tuple[Array, Array]:
+        """Each column's least and greatest value, or NaN where it has none."""
+        low, high = np.full((2, self.width), np.nan, dtype)
+        for index in self.blocks():
+            block = self.read(dtype, index)
+            low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+        return low, high
 
     def blocks(self) -> Iterator[slice]:
         return spans(len(self), max(1, BLOCK_CELLS // max(1, self.width)))

@@ -25,6 +25,9 @@ class Scale(NamedTuple):
         fraction, more = np.frexp(np.where(usable, values, 1))
         return cls(fraction, np.where(usable, exponent, 0) + more)
 
+    def take(self, columns: Array) -> "Scale":
+        return Scale(self.fraction[columns], self.exponent[columns])
+
     def values(self) -> Array:
         with np.errstate(over="ignore", under="ignore"):
             return np.ldexp(self.fraction, self.exponent)
@@ -37,6 +40,11 @@ def check_method(method: object) -> None:
 
 def fit_scale(sets: Sequence[Rows], method: str, workers: int | None = None) -> Scale:
     """The scale of each column over the rows of all the sets."""
+    special = (rows.fit_scale for rows in sets if hasattr(rows, "fit_scale"))
+    return next(special, fit_dense)(sets, method, workers)
+
+
+def fit_dense(sets: Sequence[Rows], method: str, workers: int | None) -> Scale:
     width, height = sets[0].width, sum(map(len, sets))
     dtype = working_dtype(sets)
     dtype = dtype if dtype is HALVES else np.promote_types(dtype, FLOAT64)
@@ -66,12 +74,8 @@ def fit_scale(sets: Sequence[Rows], method: str, workers: int | None = None) -> 
 def varies(sets: Sequence[Rows]) -> Array:
     """Which columns hold two different values."""
     dtype = working_dtype(sets)
-    low, high = np.full((2, sets[0].width), np.nan, dtype)
-    for rows in sets:
-        for index in rows.blocks():
-            block = rows.read(dtype, index)
-            low = np.fmin(low, np.fmin.reduce(block))
-            high = np.fmax(high, np.fmax.reduce(block))
+    lows, highs = zip(*(rows.extremes(dtype) for rows in sets), strict=True)
+    low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
     return (low != high) & (low == low)
 
 

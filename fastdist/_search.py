@@ -4,10 +4,11 @@ import numpy as np
 
 from ._backends import backend_for
 from ._compute import iterate_blocks
+from ._inputs import as_numbers
 from ._matches import Collector, Matches
+from ._memory import check_fits
 from ._problem import Problem, whole_number
 from ._ranking import first_k, without_self
-from ._results import allocate, check_fits
 from ._rows import Array
 
 _BLOCK_BYTES = 8 << 20
@@ -25,12 +26,14 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
     size = m * k * (problem.dtype.itemsize + 8)
     if size > 4 * _BLOCK_BYTES:
         check_fits(size, f"a result of {k} neighbours for each of {m} rows")
-    distances, indices = allocate((m, k), problem.dtype), allocate((m, k), np.dtype(np.int64))
+    distances, indices = (problem.x.empty((m, k), t) for t in (problem.dtype, np.dtype(np.int64)))
     wanted = k + problem.one_set
 
     def keep(rows: slice, *found: Array) -> None:
         if problem.one_set:
-            found = without_self(found[0], found[1], np.arange(rows.start, rows.stop))
+            found = without_self(
+                found[0], found[1], problem.x.put(np.arange(rows.start, rows.stop))
+            )
         distances[rows], indices[rows] = found
 
     fused = getattr(backend_for(problem), "nearest", None)
@@ -38,11 +41,16 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
         fused(problem, wanted, keep)
     else:
         for rows, block in iterate_blocks(problem, _BLOCK_BYTES):
-            keep(rows, *first_k(block, wanted))
+            on_host = as_numbers(block, "block")[0]
+            keep(rows, *map(problem.x.put, first_k(on_host, wanted)))
     return distances, indices
 
 
 def within(problem: Problem, r: float) -> Matches:
+    if problem.x.place == "cuda":
+        raise TypeError(
+            "radius takes no arrays on a GPU: use knn or blocks, or copy them to the host"
+        )
     with np.errstate(over="ignore", under="ignore"):
         bound = problem.dtype.type(r)
     collector = Collector(problem)

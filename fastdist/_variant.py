@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 MANHATTAN, EUCLIDEAN, SQUARED, CHEBYSHEV, WHOLE, HALF, GENERAL = range(7)
 
+# Which entries of its result a matrix kernel writes, and where.
+FULL, UPPER, CONDENSED = range(3)
+
 # Up to this p, multiplying beats exp2(p * log2 t).
 LARGEST_WHOLE = 8
 

@@ -5,7 +5,7 @@ import pytest
 from support import assert_close, assert_same, inf, nan, points
 
 import fastdist
-from fastdist import _results
+from fastdist import _memory
 
 X, Y = points(5, 3), points(4, 3)
 
@@ -154,7 +154,7 @@ def test_a_result_that_cannot_fit_fails_at_once():
 
 
 def test_radius_stops_when_it_outgrows_memory(monkeypatch):
-    monkeypatch.setattr(_results, "available_memory", lambda: 10_000_000)
+    monkeypatch.setattr(_memory, "available_memory", lambda: 10_000_000)
     with pytest.raises(MemoryError, match="within the radius"):
         fastdist.radius(points(3000, 2), r=inf)
 

@@ -9,7 +9,7 @@ from support import assert_same, points, posix_only
 import fastdist
 from fastdist._cpu import kernels
 from fastdist._triangle import condensed_length
-from fastdist._variant import MANHATTAN, Variant
+from fastdist._variant import CONDENSED, FULL, MANHATTAN, Variant
 
 
 def test_blocks(backend):
@@ -59,10 +59,10 @@ def test_mapped_inputs_are_streamed(call, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize(("n", "layout"), [(46_342, kernels.FULL), (65_537, kernels.CONDENSED)])
+@pytest.mark.parametrize(("n", "layout"), [(46_342, FULL), (65_537, CONDENSED)])
 def test_offsets_beyond_32_bits(n, layout, tmp_path):
     # Only the last tile is computed, so that the file stays a hole.
-    size = n * n if layout == kernels.FULL else condensed_length(n)
+    size = n * n if layout == FULL else condensed_length(n)
     out = np.memmap(tmp_path / "D", "f4", "w+", shape=(1, size))
     X, no_factors = np.array([[1], [8]], "f4"), np.empty((3, 0), "f4")
     kernel = kernels.matrix(Variant(MANHATTAN, "float32", "float32"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._compute import fill_matrix, iterate_blocks
 from .._problem import Problem
-from .._ranking import without_self
+from .._ranking import as_records, neighbour_dtype, without_self
 from .._rows import Array
 from .._search import nearest
 from .._threads import progress_bar, spans
@@ -26,13 +26,11 @@ def save(
     m, dtype = len(problem.x), problem.dtype
     shape = (condensed_length(m),) if condensed else (m, k or len(problem.y))
     if k:
-        dtype = np.dtype([("distances", dtype), ("indices", np.int64)])
+        dtype = neighbour_dtype(dtype)
     report = None
     with new_npy(path, shape, dtype) as file:
         if k:
-            found = np.empty(shape, dtype)
-            found["distances"], found["indices"] = nearest(problem, k)
-            file.write(found.data)
+            file.write(as_records(*nearest(problem, k)).data)
         elif condensed:
             _write_condensed(problem, file)
         else:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import boolean, float64, int64
 
 from .._threads import loaded_once
-from .._variant import MANHATTAN, Variant
+from .._variant import CONDENSED, FULL, MANHATTAN, Variant
 from . import ops
 from .codes import CodeTile, encode_rows
 from .flow import CACHE_LINE, Variable, loop, when
@@ -18,9 +18,6 @@ from .shapes import shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
-
-# Which entries of the result `matrix` writes, and where.
-FULL, UPPER, CONDENSED = range(3)
 
 
 def _tile(

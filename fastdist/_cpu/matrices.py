@@ -10,11 +10,11 @@ from .._problem import Problem
 from .._rows import Array, memory_map
 from .._system import available_cpus
 from .._threads import run_spans, run_tasks
+from .._variant import CONDENSED, FULL, UPPER
 from . import kernels
 from .encoding import job_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, Grid, even_step, task_cost
 from .job import Job, Reader, readers
-from .kernels import CONDENSED, FULL, UPPER
 from .panels import lanes_of
 from .shapes import shape_for
 

@@ -14,7 +14,7 @@ from .._threads import loaded_once
 from .._variant import CHEBYSHEV, FLOAT32_SCALES, FLOAT32_WEIGHTS, Variant, formula_for
 from .flow import Variable, cases
 from .jit import OPTIONS, array, compile_cached, vector_code
-from .panels import Broadcast, Matrix
+from .panels import Matrix
 from .shapes import Shape
 from .simd import Vec, constant
 from .tile import Tile
@@ -123,7 +123,6 @@ def _converting(
 def _distance(formulas: Sequence[int], variant: Variant) -> Any:
     def distance(x: Matrix, y: Matrix, formula: Vec, p: Vec, factors: Matrix) -> Vec:
         result = Variable(constant(0, variant.lane))
-        sides = Broadcast(x, constant(0), 1), Broadcast(y, constant(0), 1)
         for option in cases(formula, formulas):
             weighted = variant.weighted and option != CHEBYSHEV
             tile = Tile(
@@ -133,7 +132,7 @@ def _distance(formulas: Sequence[int], variant: Variant) -> Any:
                 p,
                 factors,
             )
-            result.value = tile.finish(tile.sums(*sides), *sides)
+            result.value = tile.one_pair(x, y)
         return result.value
 
     return vector_code(distance, getattr(types, variant.lane))

@@ -23,7 +23,7 @@ T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
 
 BAND_ROWS = 1024
-# Per task: the room that a sieve has for more candidates than it needs, and the pairs listed at once.
+# Per task: the room that a sieve has for extra candidates, and the pairs listed at once.
 SPARE_CANDIDATES = 1 << 19
 LIST_LENGTH = 1 << 18
 

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._formulas import Column, arithmetic
+from .._formulas import Column, arithmetic, run_length
 from .._threads import spans
-from .._variant import CHEBYSHEV, GENERAL, HALF, LARGEST_WHOLE, WHOLE, Variant
+from .._variant import CHEBYSHEV, HALF, LARGEST_WHOLE, WHOLE, Variant
 from . import ops
 from .flow import Variable, cases, loop, stack_array, when
 from .panels import Broadcast, Matrix, Panel
@@ -19,12 +19,6 @@ Side: TypeAlias = Broadcast | Panel
 Cell: TypeAlias = tuple[slice, Vec, Vec, Column, int]
 
 WHOLE_PARTS = {WHOLE: range(3, LARGEST_WHOLE + 1), HALF: range(LARGEST_WHOLE)}
-
-
-def run_length(variant: Variant) -> int:
-    """Columns summed plainly before Kahan's step. Each can cost a rounding, of 167 in 1e-5."""
-    other_roundings = variant.formula == GENERAL or (variant.omit and variant.weighted)
-    return 64 if other_roundings else 128
 
 
 def filled(value: float, dtype: np.dtype, x: Side, y: Side) -> Vec:
@@ -46,6 +40,7 @@ class Tile:
         self.longest_run = self.run * self.words_to_a_cell
         self.d = words // self.words_to_a_cell
         self.whole = minimum(p, LARGEST_WHOLE).astype(INDEX)
+        self.wholes = WHOLE_PARTS.get(variant.formula, range(1))
         self.c = self.f.constants(p.astype(self.dtype), *self._survey_columns())
 
     def sums(self, x: Side, y: Side, zoom: Vec | None = None) -> list[Vec]:
@@ -58,8 +53,7 @@ class Tile:
             return [total, f.add_presence(sums[1], a, b, column)] if counting else [total]
 
         zeros = [filled(0, self.dtype, x, y)] * (1 + counting)
-        wholes = WHOLE_PARTS.get(self.variant.formula, range(1))
-        return self._fold(x, y, zeros, add, self.variant.formula != CHEBYSHEV, wholes)
+        return self._fold(x, y, zeros, add, self.variant.formula != CHEBYSHEV, self.wholes)
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
         f, c, present = self.f, self.c, sums[-1]
@@ -84,6 +78,11 @@ class Tile:
                 with when(doubtful.any()):
                     accept(self._wide_distance(x, y, present), doubtful)
         return result.value
+
+    def one_pair(self, x: Matrix, y: Matrix) -> Vec:
+        """The distance between the first rows, on a single lane."""
+        sides = Broadcast(x, constant(0), 1), Broadcast(y, constant(0), 1)
+        return self.finish(self.sums(*sides), *sides)
 
     def _largest_gaps(self, x: Side, y: Side) -> list[Vec]:
         def grow(largest: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
@@ -150,9 +149,9 @@ class Tile:
                     a, b = read_x(k * words, rows), read_y(k * words, rows)
                     if self.variant.split:  # both are exact, so that a - b rounds only once
                         a, b = a - b, read_y(k * 2 + 1, rows) - read_x(k * 2 + 1, rows)
-                    yield rows, a, b, self._column(k), whole
+                    yield rows, a, b, self.column(k), whole
 
-    def _column(self, k: Vec) -> Column:
+    def column(self, k: Vec) -> Column:
         weights, inverses, shifts = (self.factors.row(r) for r in range(3))
         one, zero = constant(1, self.dtype), constant(0, self.dtype)
         scale = (inverses[k], shifts[k]) if self.variant.scaled else (one, zero)
@@ -166,7 +165,7 @@ class Tile:
             return d, d, least.value, shifts.value
         for start, stop in self._runs([weight]):
             for k in loop(start, stop):
-                column = self._column(k)
+                column = self.column(k)
                 weight.value += column.weight
                 least.value = minimum(least.value, column.weight)
                 shifts.value += abs(column.shift)

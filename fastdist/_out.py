@@ -1,6 +1,5 @@
-"""Where a result goes: a fresh array that is known to fit, or the caller's `out`."""
+"""The caller's `out`."""
 
-import math
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -8,46 +7,24 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from ._cuda.arrays import device_of, library_of, outline
 from ._inputs import is_tensor, refuse_gradient
-from ._rows import Array, memory_map
-from ._system import available_memory, format_bytes
-
-# Below this, asking the system takes longer than a failure is likely.
-_ALWAYS_FITS = 32 << 20
+from ._rows import Array, Rows, memory_map
 
 
-def allocate(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """Linux would grant too large an array, and kill the process while it was being filled."""
-    size = math.prod(shape) * dtype.itemsize
-    if size > _ALWAYS_FITS:
-        check_fits(size, f"a {dtype} result of shape {shape}")
-    try:
-        return np.empty(shape, dtype)
-    except MemoryError:
-        raise _too_large(size, f"a {dtype} result of shape {shape}", "can be allocated") from None
-
-
-def check_fits(size: int, what: str) -> None:
-    if size > (free := available_memory()):
-        raise _too_large(size, what, f"the {format_bytes(free)} available")
-
-
-def _too_large(size: int, what: str, limit: str) -> MemoryError:
-    return MemoryError(
-        f"{what} takes {format_bytes(size)}, more than {limit}. Write it to disk with "
-        "out=np.memmap(...), take it in pieces with fastdist.blocks, or keep only the nearest "
-        "rows with fastdist.knn"
-    )
-
-
-def out_array(out: Any) -> Array:
-    """`out` as a plain array over the same memory."""
+def out_array(out: Any, rows: Rows) -> tuple[Any, Array]:
+    """`out` as a backend fills it, and as a NumPy array that shows its dtype and layout."""
     if is_tensor(out):
         refuse_gradient(out, "out")
-        return out.numpy()
-    if not isinstance(out, np.ndarray):
+    library = library_of(out)
+    if device_of(library) != device_of(getattr(rows, "library", None)):
+        raise ValueError(f"out must be on the same device as {rows.label}, and of the same library")
+    if library:
+        return out, outline(library, out)
+    if not (is_tensor(out) or isinstance(out, np.ndarray)):
         raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
-    return np.asarray(out)
+    array = np.asarray(out)
+    return array, array
 
 
 def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype, inputs: Iterable[Any]) -> None:
@@ -60,6 +37,10 @@ def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype, inputs: Itera
     if not out.flags.writeable:
         raise ValueError("out must be writable, got a read-only array")
     for array in inputs:
+        if library := library_of(array):
+            array = outline(library, array)
+        elif hasattr(array, "nnz"):
+            array = array.data
         if isinstance(array, np.ndarray) and _overlap(out, array):
             raise ValueError("out must not overlap an input, but shares memory with one")
 

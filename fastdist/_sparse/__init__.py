@@ -1,0 +1,1 @@
+"""SciPy sparse input: its rows, and a backend whose work follows the stored entries."""
