@@ -36,7 +36,7 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
         import torch
 
         return torch.from_numpy(squareform(tensor_to_numpy(X, "X"), force, checks)).to(X.device)
-    if hasattr(X, "mask") and isinstance(X, np.ndarray) and np.any(X.mask):
+    if type(X) is not np.ndarray and np.ma.is_masked(X):
         X = np.where(X.mask, np.nan, X)
     X = np.atleast_1d(np.asarray(X))
     expected = {"tomatrix": (1,), "tovector": (2,)}.get(force.lower(), (1, 2))

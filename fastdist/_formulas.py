@@ -56,6 +56,7 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
     tiny, huge, eps = limits.tiny, limits.max, limits.eps
     least_exponent, most_exponent = real(limits.minexp), real(limits.maxexp - 1)
     digits = real(limits.nmant)
+    rounding = real(16) * eps
     least_weight_trusted = tiny / eps
     splitter = real(2 ** (limits.nmant // 2 + 1) + 1)
     # No result can tell a p beyond these from the limit itself.
@@ -196,10 +197,8 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
         distance, doubtful = first_tier(total, present, c)
         if scaled:  # what the scale made underflow has been magnified since
             doubtful = doubtful | (total * unit < c.lowest)
-        doubtful = doubtful | ~(distance < inf)
-        if formula == SQUARED:
-            distance = distance * unit
-        return distance * unit, doubtful
+        distance = distance * unit * unit if formula == SQUARED else distance * unit
+        return distance, doubtful | ~(distance < inf)
 
     @ops.inline
     def widen(value: Real) -> Wide:
@@ -248,7 +247,10 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
             fraction, exponent = fraction * a, exponent + shift
         if formula == SQUARED:
             fraction, exponent = fraction * fraction, exponent + exponent
-        return ops.select(largest[1] == inf, inf, ops.ldexp(fraction, exponent))
+        # Rounding must not carry a distance at the very top of the range over it.
+        lower = ops.ldexp(fraction / (one + rounding * ops.maximum(c.inverse_p, one)), exponent)
+        distance = ops.minimum(ops.ldexp(fraction, exponent), huge)
+        return ops.select((largest[1] == inf) | (lower == inf), inf, distance)
 
     return SimpleNamespace(
         # These two are exact whatever the magnitudes.

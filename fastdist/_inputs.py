@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ._cuda.arrays import DeviceRows, device_of, library_of
+from ._device_rows import DeviceRows, device_of, library_of
 from ._rows import Array, Rows
 
 _REFUSED = {"c": "complex numbers", "M": "dates", "m": "time spans", "V": "records"}
@@ -36,7 +36,7 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
         hint = ": use [None] for one row, or [:, None] for one column" * (data.ndim == 1)
         raise ValueError(f"{label} must be a 2-dimensional array, got shape {data.shape}{hint}")
     if sparse:
-        from ._sparse.rows import SparseRows
+        from ._sparse_rows import SparseRows
 
         return SparseRows.of(value, label)
     shape = math.prod(data.shape[:-1]), data.shape[-1]
@@ -104,7 +104,7 @@ def refusal(label: str, found: str) -> NotNumbersError:
 
 def _has_rounded_integers(value: Any, data: Array) -> bool:
     """NumPy reads a list of integers on both sides of 2**63 as floats."""
-    return isinstance(value, list | tuple) and data.dtype == float and (data >= 2**63).any()
+    return isinstance(value, list | tuple) and data.dtype == float and bool((data >= 2**63).any())
 
 
 def _from_objects(cells: Array, label: str) -> tuple[Array, Array]:

@@ -87,4 +87,4 @@ class Collector:
 
         run_tasks(place, len(pieces), problem.threads if len(indices) > 100_000 else 1, False)
         shape = len(problem.x), len(problem.y)
-        return Matches(*map(problem.wrap, (distances, indices, indptr)), shape)
+        return Matches(problem.wrap(distances), problem.wrap(indices), problem.wrap(indptr), shape)

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _vector
-from ._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, HALF, MANHATTAN, SQUARED, WHOLE
+from ._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, MANHATTAN, SQUARED
 
 
 def register() -> None:
     from numba.extending import overload
 
     def minkowski(u, v, p=2, w=None):  # type: ignore[no-untyped-def]
-        pair = _pair([EUCLIDEAN, MANHATTAN, CHEBYSHEV, WHOLE, HALF, GENERAL], u, v, w, None)
+        pair = _pair([f for f in range(GENERAL + 1) if f != SQUARED], u, v, w, None)
         return lambda u, v, p=2, w=None: pair(u, v, float(p), w, None)
 
     def with_fixed(formula: int, p: float) -> Any:

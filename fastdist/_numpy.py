@@ -35,7 +35,9 @@ def distances(x: Array, y: Array, metric: Metric) -> Array:
 
     # That is the definition. It stands unless some step came near the ends of the range.
     lost = (gaps > 0) & ((terms < 1e-20) | (scaled < 1e-290))
-    redo = (lost.any(axis=-1) | (total > 1e20) | _extreme(w) | _extreme(s)) | np.isnan(total)
+    redo = (
+        lost.any(axis=-1) | (np.maximum(total, result) > 1e20) | _extreme(w) | _extreme(s)
+    ) | np.isnan(total)
     redo &= ~np.isnan(gaps).any(axis=-1)
     if redo.any():
         x, y = (np.broadcast_to(side, gaps.shape)[redo] for side in (x, y))
@@ -62,7 +64,7 @@ def _distances_by_exponents(x: Array, y: Array, gaps: Array, w: Array, metric: M
     exponent = exponent + overflowed
     if metric.scale is not None:
         fraction, exponent = fraction / metric.scale.fraction, exponent - metric.scale.exponent
-    factor, shift = _root(*np.frexp(w), p)
+    factor, shift = _root(np.frexp(w), p)
     fraction, more = np.frexp(fraction * factor)
     exponent = np.where(fraction == 0, -1e300, exponent + shift + more)
 
@@ -74,7 +76,7 @@ def _distances_by_exponents(x: Array, y: Array, gaps: Array, w: Array, metric: M
     if metric.omit:
         everything, some = np.frexp(w.sum()), np.frexp((w * ((x == x) & (y == y))).sum(axis=-1))
         total, shift = total * everything[0] / some[0], shift + everything[1] - some[1]
-    factor, shift = _root(total, shift, p)
+    factor, shift = _root((total, shift), p)
     degree = 2 if metric.squared else 1
     shift = np.clip((top[:, 0] + shift) * degree, -99999, 99999).astype(np.int32)
     result = np.ldexp((largest[:, 0] * factor) ** degree, shift)
@@ -83,8 +85,9 @@ def _distances_by_exponents(x: Array, y: Array, gaps: Array, w: Array, metric: M
     return result
 
 
-def _root(fraction: Array, exponent: Array, p: float) -> tuple[Array, Array]:
+def _root(number: tuple[Array, Array], p: float) -> tuple[Array, Array]:
     """(fraction * 2**exponent) ** (1 / p), in the same form."""
+    fraction, exponent = number
     rest = np.fmod(exponent.astype(fraction.dtype), p)  # exact, unlike exponent / p
     log = (rest + np.log2(fraction)) / p
     return np.exp2(log - np.rint(log)), np.rint((exponent - rest) / p) + np.rint(log)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from ._cuda.arrays import device_of, library_of, outline
+from ._device_rows import device_of, library_of, outline
 from ._inputs import is_tensor, refuse_gradient
 from ._rows import Array, Rows, memory_map
 

@@ -84,7 +84,7 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         check_choice(self.mode, "mode", _MODES)
         whole_number(self.n_neighbors, "n_neighbors")
         metric, X = parse_metric(self.metric, None)[0], self._checked(X, reset=True)
-        options = {"p": self.p} if metric == "minkowski" else {}
+        options: dict[str, Any] = {"p": self.p} if metric == "minkowski" else {}
         options |= {name: getattr(self, name) for name in ("w", "scale", "V", "nan_policy")}
         options |= self.metric_params or {}
         rows = as_rows(X, "X")
@@ -112,12 +112,14 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
     ) -> Any:
         """As `fastdist.knn`. Without `X`, each fitted row's neighbours other than itself."""
         check_is_fitted(self)
-        sets = (self._fit_X, None) if X is None else (self._checked(X, reset=False), self._fit_X)
+        queries, rows = (
+            (self._fit_X, None) if X is None else (self._checked(X, reset=False), self._fit_X)
+        )
         k = whole_number(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(f"too few rows for {k} neighbours: n_samples = {self.n_samples_fit_}")
         options = self.effective_metric_params_ | self._machine()
-        found = knn(*sets, self.effective_metric_, k=k, **options)
+        found = knn(queries, rows, self.effective_metric_, k=k, **options)
         return found if return_distance else found.indices
 
     def kneighbors_graph(

@@ -69,6 +69,14 @@ def test_hard_pair(backend, x, y, options, right):
         assert_close(distance, right)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [*EXPONENTS, 0.05, 0.5, 7, 33.3])
+def test_the_very_ends_of_the_range(backend, p, dtype):
+    ends = np.array([np.finfo(dtype).max, np.finfo(dtype).tiny])
+    X = np.diag(ends)
+    assert_close(fastdist.paired(X, X * 0, p=p, backend=backend), ends, p)
+
+
 @pytest.mark.parametrize("p", EXPONENTS)
 def test_exact_symmetry(backend, p):
     X = 3 + 11 * np.sin(np.arange(210)).reshape(30, 7)

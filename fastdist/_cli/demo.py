@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import cdist, reference, verify
+from .. import cdist, verify
 
 ROWS, COLUMNS, CLUSTERS = 4096, 128, 20
 REFERENCE_ROWS = 512
@@ -24,8 +24,9 @@ def run_demo(metric: str, options: dict[str, Any]) -> int:
     print(f"time:      {seconds * 1e3:.1f} ms (best of 3, after {first:.1f} s to load or compile)")
     report = verify(D, X, None, metric, **options)
     print(f"verified:  {report}")
+    in_numpy: dict[str, Any] = options | {"backend": "numpy"}
     part = X[:REFERENCE_ROWS]
-    slow, _ = _timed(lambda: reference.cdist(part, None, metric, **options | {"backend": "numpy"}))
+    slow, _ = _timed(lambda: cdist(part, None, metric, **in_numpy))
     speed_up = slow / len(part) ** 2 / (seconds / ROWS**2)
     print(f"speed-up:  {speed_up:.0f}x the NumPy reference per pair (timed on {len(part)} rows)")
     return 0 if report else 1

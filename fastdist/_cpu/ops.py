@@ -113,7 +113,7 @@ def _horner(x: Vec, coefficients: Sequence[float]) -> Vec:
 def _economize(series: list[float], low: float, high: float, degree: int) -> list[float]:
     """The polynomial of `degree` that is nearly the closest to a power series on an interval."""
     chebyshev = Polynomial(series).convert(kind=Chebyshev, domain=[low, high])
-    return chebyshev.cutdeg(degree).convert(kind=Polynomial).coef.tolist()
+    return chebyshev.cutdeg(degree).convert(kind=Polynomial).coef.astype(float).tolist()
 
 
 @functools.cache

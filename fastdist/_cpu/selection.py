@@ -22,10 +22,8 @@ SPARE = 80
 def keys_of(distances: Vec) -> Vec:
     if distances.dtype.kind == "i":
         return distances
-    integer = np.dtype(f"i{distances.dtype.itemsize}")
-    return minimum(
-        abs(distances).view(integer), np.array(np.nan, distances.dtype).view(integer)[()]
-    )
+    integer = f"i{distances.dtype.itemsize}"
+    return minimum(abs(distances).view(integer), constant(np.nan, distances.dtype).view(integer))
 
 
 def _hits(keys: Vec, bound: Vec, columns: Vec) -> Iterator[tuple[Vec, Vec]]:
@@ -35,7 +33,7 @@ def _hits(keys: Vec, bound: Vec, columns: Vec) -> Iterator[tuple[Vec, Vec]]:
         width = keys.size
         memory = stack_array(width, keys.dtype)
         memory.store(keys)
-        bits = sum(mask.bits() << r * keys.lanes for r, mask in enumerate(within))
+        bits = sum((mask.bits() << r * keys.lanes for r, mask in enumerate(within)), constant(0))
         for lane in set_bits(bits & select(columns < width, (constant(1) << columns) - 1, -1)):
             yield lane, memory[lane]
 

@@ -8,6 +8,7 @@ time; the loops and branches of the compiled code come from `flow`.
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeAlias
@@ -72,7 +73,7 @@ class Vec:
 
     def __init__(self, registers: Any, dtype: DTypeLike) -> None:
         self.registers = np.array(registers, dtype=object, ndmin=2)
-        self.dtype = np.dtype(dtype)
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.lanes: int = getattr(self.registers[0, 0].type, "count", 1)
 
     @property
@@ -142,7 +143,7 @@ class Vec:
         return Vec(builder().extract_element(total.register, I32(0)), self.dtype)
 
     def any(self) -> Vec:
-        return functools.reduce(Vec.__or__, self).bits() != 0
+        return functools.reduce(operator.or_, self).bits() != 0
 
 
 def constant(value: Any, dtype: DTypeLike = INDEX, lanes: int = 1) -> Vec:
@@ -192,13 +193,13 @@ def select(mask: Vec, if_true: Operand, if_false: Operand) -> Vec:
     return apply(builder().select, mask, if_true, if_false)
 
 
-def maximum(a: Operand, b: Operand) -> Vec:
+def maximum(a: Vec, b: Operand) -> Vec:
     """The larger, or `b` where either is NaN: what one x86 instruction gives."""
-    return select(a > b, a, b)  # type: ignore[arg-type]
+    return select(a > b, a, b)
 
 
-def minimum(a: Operand, b: Operand) -> Vec:
-    return select(a < b, a, b)  # type: ignore[arg-type]
+def minimum(a: Vec, b: Operand) -> Vec:
+    return select(a < b, a, b)
 
 
 def shuffle(a: Vec, b: Vec, lanes: Sequence[int]) -> Vec:
@@ -221,7 +222,7 @@ class Pointer:
     """An address. Nothing checks bounds: the tests put guard values around every buffer."""
 
     def __init__(self, address: ir.Value, dtype: DTypeLike) -> None:
-        self.dtype = np.dtype(dtype)
+        self.dtype: np.dtype[Any] = np.dtype(dtype)
         self.address = builder().bitcast(address, llvm_type(self.dtype).as_pointer())
 
     def __add__(self, offset: Operand) -> Pointer:

@@ -17,7 +17,7 @@ def find_gpu() -> str:
     try:
         name = cuda.get_current_device().name
     except Exception as error:  # the driver's bindings have no common error type
-        cause = " ".join(str(error).split())
+        cause = " ".join(str(error).split()).rstrip(" :.")
         no_card = "NO_DEVICE" in cause or isinstance(error, IndexError)
         missing = "a GPU, but the driver sees none" if no_card else "a working NVIDIA driver"
         raise RuntimeError(f"backend 'cuda' needs {missing} ({cause})") from error

@@ -1,1 +1,1 @@
-"""SciPy sparse input: its rows, and a backend whose work follows the stored entries."""
+"""The backend for SciPy sparse input, whose work follows the stored entries."""

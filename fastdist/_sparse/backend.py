@@ -11,9 +11,9 @@ from .._cpu.grid import task_cost
 from .._factors import column_factors, variant_for
 from .._problem import Problem
 from .._rows import FLOAT64, Array, Rows
+from .._sparse_rows import SparseRows
 from .._threads import run_spans
 from . import kernels
-from .rows import SparseRows
 
 _SPARE = 16  # entries: a register's worth
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._rows import Array, Index, Rows
+from ._rows import Array, Index, Rows
 
 
 class Torch:

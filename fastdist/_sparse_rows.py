@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from .._rows import FLOAT64, Array, Index, Rows
-from .._scale import Scale, fit_dense, refuse_infinite
+from ._rows import FLOAT64, Array, Index, Rows
+from ._scale import Scale, fit_dense, refuse_infinite
 
 
 @dataclass(slots=True, eq=False)
