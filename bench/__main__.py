@@ -1,4 +1,4 @@
-"""Run the benchmark and print the scoreboard. Other arguments, such as -k, go to pytest."""
+"""Run the benchmark and print the scoreboard. Other arguments (-k, --gpu) go to pytest."""
 
 import argparse
 import json
@@ -42,7 +42,7 @@ def main():
         filter(None, [hardware(run), report.tables(lines), report.measurements(run)])
     )
     print(text)
-    if options.write:
+    if options.write and "--gpu" not in rest:
         heading = "# Scoreboard\n\nWritten by `python -m bench --write`. The method is under "
         heading += "[Performance](performance.md)."
         (ROOT / "docs" / "scoreboard.md").write_text(f"{heading}\n\n{text}\n", encoding="utf-8")

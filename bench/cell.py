@@ -8,6 +8,7 @@ import numpy as np
 
 US = "fastdist"
 CEILING = "ceiling: "
+ASIDE = "aside: "  # shown, but not a rival
 
 
 @dataclass(frozen=True, eq=False)

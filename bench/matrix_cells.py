@@ -3,8 +3,9 @@
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 from scipy.spatial import distance
-from sklearn.metrics.pairwise import nan_euclidean_distances
+from sklearn.metrics.pairwise import manhattan_distances, nan_euclidean_distances
 
 import fastdist
 
@@ -56,7 +57,7 @@ def against_all():
                     contenders,
                     partial(error, p=p),
                     bound_for(dtype),
-                    quick=d in (3, 128) and p in (1, 2, np.inf, 5, 1.7),
+                    quick=(d == 128 and p in (1, 2, np.inf, 5, 1.7)) or (d, p) == (3, 2),
                 )
 
 
@@ -309,6 +310,41 @@ def stacks():
             )
 
 
+def sparse_sets(m, n, d, per_row):
+    random = np.random.default_rng(0)
+    return [
+        sparse.random_array((rows, d), density=per_row / d, format="csr", random_state=random)
+        for rows in (m, n)
+    ]
+
+
+def sparse_rows():
+    for m, d, per_row in (2003, 1_000_000, 50), (1001, 20_000, 200), (1001, 500, 100):
+        contenders = {
+            US: calling(fastdist.cdist, p=1),
+            "scikit-learn": calling(manhattan_distances),
+        }
+        yield Cell(
+            "Stacks and sparse rows",
+            f"sparse p=1 {m}x{m}x{d}, {per_row} a row",
+            2,
+            partial(sparse_sets, m, m, d, per_row),
+            contenders,
+            lambda D, X, Y: fastdist.verify(D, X, Y, p=1, sample=20).max_relative_error,
+            1e-13,
+        )
+
+
 def cells():
-    for group in against_all, one_set, other_data, cliffs, thin, small, scaling, stacks:
+    for group in (
+        against_all,
+        one_set,
+        other_data,
+        cliffs,
+        thin,
+        small,
+        scaling,
+        stacks,
+        sparse_rows,
+    ):
         yield from group()

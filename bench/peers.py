@@ -99,15 +99,7 @@ def jax(X, Y, p):
 def numkong(X, Y, p):
     import numkong
 
-    def call():
-        packed, out = numkong.dots_pack(Y), np.empty((len(X), len(Y)))
-        in_bands(
-            lambda a, b: numkong.euclideans_packed(X, packed, out=out, start_row=a, end_row=b),
-            len(X),
-        )
-        return out
-
-    return call if p == 2 else None
+    return (lambda: np.asarray(numkong.cdist(X, Y, "euclidean", threads=CORES))) if p == 2 else None
 
 
 @functools.cache

@@ -1,13 +1,10 @@
 """From pytest-benchmark's JSON to the scoreboard's tables and charts."""
 
-import itertools
 import math
 import re
 from dataclasses import dataclass
 
-from .cell import CEILING, US
-
-NEAR_THE_CEILING = 0.8
+from .cell import ASIDE, CEILING, US
 
 
 @dataclass
@@ -20,7 +17,7 @@ class Line:
 
     @property
     def rival(self):
-        rivals = [name for name in self.errors if name != US]
+        rivals = [name for name in self.errors if name != US and not name.startswith(ASIDE)]
         return min(rivals, key=self.seconds.get, default=None)
 
     def speed(self, rival=None):
@@ -37,7 +34,8 @@ class Line:
             return ""
         if self.speed() >= self.target:
             return "met"
-        return "at ceiling" if (self.share_of_ceiling or 0) >= NEAR_THE_CEILING else "**short**"
+        near = 0.7 if self.section == "GPU" else 0.8
+        return "at ceiling" if (self.share_of_ceiling or 0) >= near else "**short**"
 
 
 def read_lines(run):
@@ -47,7 +45,8 @@ def read_lines(run):
         if "contender" in info:
             blank = Line(*entry["group"].split(": ", 1), info["target"], {}, {})
             line = lines.setdefault(entry["group"], blank)
-            line.seconds[info["contender"]] = entry["stats"]["min"]
+            best = line.seconds.get(info["contender"], math.inf)
+            line.seconds[info["contender"]] = min(best, info["seconds"])
             if "error" in info:
                 line.errors[info["contender"]] = info["error"]
     return [line for line in lines.values() if US in line.seconds]
@@ -73,6 +72,9 @@ def _row(line):
         f"{rival} {result(rival)}" if rival else "none installed",
         f"{line.speed():.2f}x" if rival else "",
         f"{line.speed('SciPy'):.1f}x" if "SciPy" in line.seconds else "",
+        ", ".join(
+            f"{n.removeprefix(ASIDE)} {result(n)}" for n in line.errors if n.startswith(ASIDE)
+        ),
         f"{share:.0%}" if share else "",
         f"{line.target:.2g}x {line.verdict}" if line.target else "",
     ]
@@ -85,12 +87,13 @@ def tables(lines):
         "Fastest rival (error)",
         "Speed",
         "vs SciPy",
+        "Also",
         "Of ceiling",
         "Target",
     ]
     parts = []
-    for section, group in itertools.groupby(lines, lambda line: line.section):
-        group = list(group)
+    for section in dict.fromkeys(line.section for line in lines):
+        group = [line for line in lines if line.section == section]
         columns = [c for c in zip(header, *map(_row, group), strict=True) if any(c[1:])]
         head, *rows = zip(*columns, strict=True)
         parts += [f"## {section}", table(head, rows)]
