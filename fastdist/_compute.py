@@ -42,7 +42,7 @@ def zero_diagonal(band: Array, first_row: int) -> None:
 def iterate_blocks(problem: Problem, max_bytes: int) -> Iterator[tuple[slice, Array]]:
     backend_for(problem)  # fails now, and not at the first block
     m, n = len(problem.x), len(problem.y)
-    bands = list(spans(m, max(1, max_bytes // max(1, n * problem.dtype.itemsize))))
+    height = max(1, max_bytes // max(1, n * problem.dtype.itemsize))
 
     def compute(rows: slice) -> Array:
         block = problem.x.empty((rows.stop - rows.start, n), problem.dtype)
@@ -52,8 +52,8 @@ def iterate_blocks(problem: Problem, max_bytes: int) -> Iterator[tuple[slice, Ar
         return block
 
     def iterate() -> Iterator[tuple[slice, Array]]:
-        with progress_bar(len(bands), problem.progress) as advance:
-            for rows in bands:
+        with progress_bar(-(-m // height), problem.progress) as advance:
+            for rows in spans(m, height):
                 yield rows, compute(rows)
                 advance()
 

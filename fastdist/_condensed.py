@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ._backends import cpu_kernels
-from ._inputs import is_tensor, tensor_to_numpy
+from ._device_rows import library_of
+from ._inputs import as_numbers, is_tensor, tensor_to_numpy
 from ._memory import allocate
 from ._rows import Array
 from ._triangle import condensed_length, row_start, store_band
@@ -36,8 +37,11 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
         import torch
 
         return torch.from_numpy(squareform(tensor_to_numpy(X, "X"), force, checks)).to(X.device)
-    if type(X) is not np.ndarray and np.ma.is_masked(X):
-        X = np.where(X.mask, np.nan, X)
+    if library := library_of(X):
+        return library.upload(squareform(library.download(X), force, checks))
+    if type(X) is not np.ndarray:
+        X, mask = as_numbers(X, "X")
+        X = X if mask is None or not mask.any() else np.where(mask, np.nan, X)
     X = np.atleast_1d(np.asarray(X))
     expected = {"tomatrix": (1,), "tovector": (2,)}.get(force.lower(), (1, 2))
     if X.ndim not in expected:

@@ -13,7 +13,7 @@ from dask.utils import parse_bytes
 from ._compute import fill_matrix
 from ._inputs import as_rows, is_lazy, match_columns
 from ._memory import allocate
-from ._metric import MetricName, parse_metric, parse_scale, parse_weights
+from ._metric import MetricName, parse_metric, parse_scale, parse_weights, per_column
 from ._problem import Problem, prepare
 from ._ranking import as_records, first_k, neighbour_dtype, without_self
 from ._rows import Array
@@ -27,17 +27,20 @@ class Plan:
     def __init__(
         self, sets: Mapping[str, Any], metric: MetricName, options: Mapping[str, Any], pooled: bool
     ) -> None:
-        arrays = {
-            label: _as_dask(value, label) for label, value in sets.items() if value is not None
-        }
+        local = {k: as_rows(v, k) for k, v in sets.items() if v is not None and not is_lazy(v)}
+        arrays = {k: _as_dask(local.get(k, v), k) for k, v in sets.items() if v is not None}
         self.labels, self.one_set = list(arrays), len(arrays) == 1
         self.x, self.y = arrays[self.labels[0]], arrays[self.labels[-1]]
         # Rows of the right width and dtype show every mistake in the options now.
         empty = [as_rows(np.empty((0, a.shape[1]), a.dtype), label) for label, a in arrays.items()]
         match_columns(empty[0], empty[-1])
+        empty[0].names = next((rows.names for rows in local.values()), None)
         self.dtype = prepare(empty, metric, pooled, **options).dtype
         # Dask runs a task on each core already, and has progress bars of its own.
         self.options = {**options, "workers": options.get("workers") or 1, "progress": False}
+        for label in "w", "scale", "V":  # the blocks have no column names to match these by
+            if not isinstance(value := self.options.get(label), str | None):
+                self.options[label] = per_column(value, label, empty)
         self.metric = name = parse_metric(metric, options.get("p"))[0]
         self.scale = da.zeros((0, 0))
         method = parse_scale(name, options.get("scale"), options.get("V"), empty, pooled)

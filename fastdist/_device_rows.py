@@ -136,7 +136,7 @@ class DeviceRows(Rows):
 
     def read_columns(self, dtype: np.dtype, columns: slice) -> Array:
         index = columns if self.columns is None else self.columns[columns].tolist()
-        return Rows(self.library.download(self.data[:, index]).T, "").read(dtype)
+        return Rows(self.library.download(self.data[:, index]).T, "").read(dtype).copy()
 
     def is_clean(self, dtype: np.dtype) -> bool:
         return False

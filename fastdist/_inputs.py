@@ -4,7 +4,6 @@ import math
 import numbers
 import sys
 from collections.abc import Hashable
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -22,7 +21,9 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
         return Rows(value, label)
     if isinstance(value, Rows):
         return value
-    if hasattr(value, "columns"):
+    if isinstance(value, str):
+        raise refusal(label, f"the text {value!r}: to choose a metric, write metric={value!r}")
+    if hasattr(type(value), "columns"):
         from ._tables import table_rows
 
         return table_rows(value, label)
@@ -33,8 +34,10 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
         _require_real(library.dtype_of(value) if library else value.dtype, label)
     data, mask = (value, None) if library or sparse else as_numbers(value, label)
     if data.ndim != 2 and not (stacks and data.ndim > 2 and not sparse):
-        hint = ": use [None] for one row, or [:, None] for one column" * (data.ndim == 1)
-        raise ValueError(f"{label} must be a 2-dimensional array, got shape {data.shape}{hint}")
+        raise ValueError(
+            f"{label} must be a 2-dimensional array, got shape {tuple(data.shape)}"
+            + ": for one row, take rows[[i]] or table.iloc[[i]]" * (data.ndim == 1)
+        )
     if sparse:
         from ._sparse_rows import SparseRows
 
@@ -55,7 +58,8 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
 def as_one_row(value: Any, label: str) -> Rows:
     data, mask = as_numbers(value, label)
     if data.ndim != 1:
-        raise ValueError(f"{label} must be a 1-D vector, got shape {data.shape}")
+        hint = ": for many pairs, use fastdist.paired" * (data.ndim > 1)
+        raise ValueError(f"{label} must be a 1-D vector, got shape {data.shape}{hint}")
     names = series_labels(value)
     if names is not None and not all(isinstance(name, str) for name in names):
         names = None  # row numbers, not column names
@@ -68,16 +72,19 @@ def as_numbers(value: Any, label: str) -> tuple[Array, Array | None]:
         return tensor_to_numpy(value, label), None
     if library := library_of(value):
         value = library.download(value)
-    if hasattr(value, "null_count") or series_labels(value) is not None:
+    if hasattr(type(value), "columns"):
+        rows = as_rows(value, label)
+        return rows.data, rows.mask
+    if hasattr(value, "null_count") or hasattr(value, "isna"):
         from ._tables import series_numbers
 
         return series_numbers(value, label)
     mask = None
     if "numpy.ma" in sys.modules:  # else there are no masked arrays, and it is slow to import
-        if isinstance(value, list | tuple) and np.ma.MaskedArray in set(map(type, value)):
-            value = np.ma.stack(value)
-        if np.ma.is_masked(value):
-            mask = value.mask
+        if isinstance(value, list | tuple):
+            value = _with_masks(value)
+        if isinstance(value, np.ma.MaskedArray) and value.mask.any():
+            mask = np.ma.getmaskarray(value)
     try:
         data = np.asarray(value)
     except ValueError as error:
@@ -89,22 +96,35 @@ def as_numbers(value: Any, label: str) -> tuple[Array, Array | None]:
     return data, mask
 
 
+def _with_masks(nested: Any) -> Any:
+    """Nested lists as a masked array if they hold any, whose masks NumPy would drop."""
+    kinds = set(map(type, nested))
+    if nested and kinds <= {list, tuple} and np.ndim(nested[0]) > 1:
+        nested = list(map(_with_masks, nested))
+        kinds = set(map(type, nested))
+    return np.ma.stack(nested) if np.ma.MaskedArray in kinds else nested
+
+
 def _require_real(dtype: np.dtype, label: str) -> None:
     if dtype.kind not in "fiub":
         raise refusal(label, f"{_REFUSED.get(dtype.kind, 'text')} ({dtype})")
 
 
-class NotNumbersError(TypeError, ValueError):
-    """Both, because SciPy raises either for input that is not numeric."""
+class InputError(TypeError, ValueError):
+    """Both, because SciPy raises either for input of the wrong kind."""
 
 
-def refusal(label: str, found: str) -> NotNumbersError:
-    return NotNumbersError(f"{label} must hold real numbers, got {found}")
+def refusal(label: str, found: str) -> InputError:
+    return InputError(f"{label} must hold real numbers, got {found}")
 
 
 def _has_rounded_integers(value: Any, data: Array) -> bool:
-    """NumPy reads a list of integers on both sides of 2**63 as floats."""
-    return isinstance(value, list | tuple) and data.dtype == float and bool((data >= 2**63).any())
+    """NumPy reads a list that mixes signed and unsigned 64-bit integers as floats."""
+    return (
+        isinstance(value, list | tuple)
+        and data.dtype == float
+        and bool((np.abs(data) >= 2**53).any())
+    )
 
 
 def _from_objects(cells: Array, label: str) -> tuple[Array, Array]:
@@ -117,7 +137,7 @@ def _from_objects(cells: Array, label: str) -> tuple[Array, Array]:
     mask = np.array([type(cell) not in kinds for cell in cells.flat], bool).reshape(cells.shape)
     cells = np.where(mask, np.array(0), cells)
     if cells.size and all(issubclass(kind, numbers.Integral) for kind in kinds):
-        return cells.astype(integer_dtype(cells.min(), cells.max())), mask
+        return cells.astype(integer_dtype(int(cells.min()), int(cells.max()))), mask
     return cells.astype(float), mask
 
 
@@ -184,4 +204,4 @@ def match_columns(x: Rows, y: Rows) -> Rows:
                 f"column {name!r} is at position {k} in {x.label} and {position[name]} in "
                 f"{y.label}, and their other names differ: give both the same columns"
             )
-    return replace(y, names=x.names)
+    return y

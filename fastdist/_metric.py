@@ -63,7 +63,9 @@ def parse_metric(metric: MetricName, p: Any) -> tuple[str, float]:
 
 
 def real_number(value: Any, label: str) -> float:
-    if isinstance(value, float | int | numbers.Real) or getattr(value, "shape", None) == ():
+    if isinstance(value, float | int | numbers.Real) or (
+        getattr(value, "shape", None) == () and np.isrealobj(value)
+    ):
         return float(value)
     raise TypeError(f"{label} must be a real number, got {value!r}")
 
@@ -74,7 +76,11 @@ def per_column(value: Any, label: str, sets: Sequence[Rows]) -> Array:
     names = next((rows.names for rows in sets if rows.names is not None), None)
     labels = series_labels(value)
     # A default index gives positions, unless those are the table's names as well.
+    if labels == names and sets[-1].columns is None:
+        labels = None  # in order already, though names may repeat
     if labels and names and (labels != list(range(width)) or set(labels) == set(names)):
+        if len(set(labels)) < len(labels):
+            raise ValueError(f"{label} repeats a name, so it must be in the order of the columns")
         value = dict(zip(labels, value.tolist(), strict=True))
     if isinstance(value, Mapping):
         if names is None:
@@ -109,7 +115,8 @@ def require(valid: Array, values: Array, label: str, expected: str, rows: Rows) 
 
 
 def parse_weights(w: Any, sets: Sequence[Rows]) -> Array:
-    weights = per_column(w, "w", sets)
+    with np.errstate(over="ignore"):
+        weights = per_column(w, "w", sets).astype(FLOAT64)
     require((weights >= 0) & (weights < np.inf), weights, "w", "finite and non-negative", sets[0])
     return weights
 
@@ -129,7 +136,7 @@ def parse_scale(name: str, scale: Any, V: Any, sets: Sequence[Rows], pooled: boo
         scale = "std"
     elif V is not None:
         raise TypeError(f"V is for metric 'seuclidean' only, got it with {name!r}")
-    if not isinstance(scale, str):
+    if not isinstance(scale, str | bool):
         return (
             scale if scale is None or isinstance(scale, Scale) else per_column(scale, "scale", sets)
         )

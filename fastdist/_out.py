@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from ._device_rows import device_of, library_of, outline
-from ._inputs import is_tensor, refuse_gradient
+from ._inputs import InputError, is_tensor, refuse_gradient
 from ._rows import Array, Rows, memory_map
 
 
@@ -16,13 +16,15 @@ def out_array(out: Any, rows: Rows) -> tuple[Any, Array]:
     """`out` as a backend fills it, and as a NumPy array that shows its dtype and layout."""
     if is_tensor(out):
         refuse_gradient(out, "out")
+        if out.element_size() < 4:  # NumPy has no bfloat16 to show it as
+            raise ValueError(f"out must be float32 or float64, got {out.dtype}")
     library = library_of(out)
     if device_of(library) != device_of(getattr(rows, "library", None)):
         raise ValueError(f"out must be on the same device as {rows.label}, and of the same library")
     if library:
         return out, outline(library, out)
     if not (is_tensor(out) or isinstance(out, np.ndarray)):
-        raise TypeError(f"out must be a NumPy array, got {type(out).__name__}")
+        raise InputError(f"out must be a NumPy array, got {type(out).__name__}")
     array = np.asarray(out)
     return array, array
 

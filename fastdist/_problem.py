@@ -148,5 +148,5 @@ def _refuse_missing(sets: list[Rows]) -> None:
         if cell := rows.first_missing():
             raise ValueError(
                 f"{rows.label} has a missing value (NaN) in row {cell[0]}, column "
-                f"{rows.name_of(cell[1])}, and nan_policy is 'raise'"
+                f"{rows.name_of(cell[1])}, and nan_policy is 'raise' ('omit' skips such cells)"
             )

@@ -7,6 +7,10 @@ from ._rows import Array
 
 def first_k(distances: Array, k: int, indices: Array | None = None) -> tuple[Array, Array]:
     """The distances, and their `indices` or else their positions."""
+    if k == 1 and indices is None:
+        order = distances.argmin(axis=1)[:, None]
+        if not np.isnan(nearest := np.take_along_axis(distances, order, axis=1)).any():
+            return nearest, order
     if distances.shape[1] > 4 * k:
         positions = _positions_of_smallest(distances, k)
         indices = positions if indices is None else np.take_along_axis(indices, positions, axis=1)

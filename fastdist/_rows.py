@@ -73,11 +73,12 @@ class Rows:
         return block if block.flags.aligned else block.copy()
 
     def read_columns(self, dtype: np.dtype, columns: slice) -> Array:
-        """As `read`, but with some of the columns for rows."""
-        index = columns if self.columns is None else self.columns[columns]
-        return Rows(self.data.T, self.label, None if self.mask is None else self.mask.T).read(
-            dtype, index
-        )
+        """As `read`, but with some of the columns for rows, and always a copy."""
+        out = np.empty((columns.stop - columns.start, len(self)), dtype)
+        some = self.select(np.arange(columns.start, columns.stop))
+        for rows in spans(len(self), 2048):  # which stay in the cache from one column to the next
+            out[:, rows] = some.read(dtype, rows).T
+        return out
 
     def _cut(self, array: Array, index: Index | None) -> Array:
         block = array if index is None else array[index]

@@ -40,6 +40,8 @@ def check_method(method: object) -> None:
 
 def fit_scale(sets: Sequence[Rows], method: str, workers: int | None = None) -> Scale:
     """The scale of each column over the rows of all the sets."""
+    if working_dtype(sets) is HALVES:
+        return fit_dense(sets, method, workers)
     special = (rows.fit_scale for rows in sets if hasattr(rows, "fit_scale"))
     return next(special, fit_dense)(sets, method, workers)
 
@@ -52,7 +54,8 @@ def fit_dense(sets: Sequence[Rows], method: str, workers: int | None) -> Scale:
 
     def fit(columns: slice) -> None:
         parts = [rows.read_columns(dtype, columns) for rows in sets]
-        values = parts[0] if len(parts) == 1 else np.hstack(parts)
+        values = parts[0] if len(parts) == 1 else np.hstack(parts)  # the statistics overwrite it
+        del parts
         if dtype is HALVES:  # exact distances from the column's middle, each rounded once
             middle = (np.count_nonzero(values == values, axis=1, keepdims=True) - 1) // 2
             values = values - np.take_along_axis(np.sort(values), middle, axis=1)
@@ -66,8 +69,10 @@ def fit_dense(sets: Sequence[Rows], method: str, workers: int | None) -> Scale:
 
     if height:
         # A column is done whole, so that its scale has the same bits however columns are grouped.
-        threads = min(workers or available_cpus(), max(1, 4 * BLOCK_CELLS // height))
-        run_spans(fit, width, BLOCK_CELLS // 4 // height, threads)
+        # Eight columns share a cache line, and all threads together hold eight blocks.
+        step = max(BLOCK_CELLS // 4 // height, min(8, 4 * BLOCK_CELLS // height), 1)
+        threads = min(workers or available_cpus(), max(1, 8 * BLOCK_CELLS // (step * height)))
+        run_spans(fit, width, step, threads)
     return scale
 
 
@@ -94,7 +99,7 @@ def _range(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
 
 def _std(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
     exponent = np.maximum(np.frexp(np.maximum(-low, high))[1], np.finfo(values.dtype).minexp)
-    values = values * np.ldexp(values.dtype.type(1), -exponent)[:, None]
+    values *= np.ldexp(values.dtype.type(1), -exponent)[:, None]
     missing = np.isnan(values)
     count = values.shape[1] - np.count_nonzero(missing, axis=1)
     for _ in range(2):  # far from the origin, the first mean is off by more than the spread allows
@@ -107,15 +112,18 @@ def _std(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
 def _mad(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
     # Dividing by the largest value, as for the others, would lose the rest beside one outlier.
     headroom = 2 * (np.maximum(-low, high) > np.finfo(values.dtype).max / 4)
-    values = np.sort(np.ldexp(values, -headroom[:, None]))
+    np.ldexp(values, -headroom[:, None], out=values).sort()
     count = np.count_nonzero(values == values, axis=1)
     middles = np.stack([(count - 1) // 2, count // 2], axis=1)
     values -= np.take_along_axis(values, middles[:, :1], axis=1)  # the median may need another bit
     values -= np.take_along_axis(values, middles, axis=1).mean(axis=1, keepdims=True)
-    deviations = np.sort(np.abs(values))
+    deviations = np.abs(values, out=values)
+    deviations.sort()
     median = np.take_along_axis(deviations, middles, axis=1).mean(axis=1)
     exponent = np.frexp(np.fmax.reduce(deviations, axis=1))[1]
-    mean = np.nansum(np.ldexp(deviations, -exponent[:, None]), axis=1) / count
+    mean = (
+        np.fmax(np.ldexp(values, -exponent[:, None], out=values), 0, out=values).sum(axis=1) / count
+    )
     return np.where(median > 0, median, mean), np.where(median > 0, 0, exponent) + headroom
 
 

@@ -1,5 +1,7 @@
 """Neighbour searches on any backend: fused where it has them, else through blocks."""
 
+from functools import partial
+
 import numpy as np
 
 from ._backends import backend_for
@@ -10,6 +12,7 @@ from ._memory import check_fits
 from ._problem import Problem, whole_number
 from ._ranking import first_k, without_self
 from ._rows import Array
+from ._threads import run_spans
 
 _BLOCK_BYTES = 8 << 20
 
@@ -36,13 +39,17 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
             )
         distances[rows], indices[rows] = found
 
+    def keep_from(first: int, block: Array, part: slice) -> None:
+        rows = slice(first + part.start, first + part.stop)
+        keep(rows, *map(problem.x.put, first_k(block[part], wanted)))
+
     fused = getattr(backend_for(problem), "nearest", None)
     if fused and m and problem.x.width:
         fused(problem, wanted, keep)
     else:
         for rows, block in iterate_blocks(problem, _BLOCK_BYTES):
-            on_host = as_numbers(block, "block")[0]
-            keep(rows, *map(problem.x.put, first_k(on_host, wanted)))
+            rank = partial(keep_from, rows.start, as_numbers(block, "block")[0])
+            run_spans(rank, len(block), (1 << 16) // len(problem.y), problem.threads)
     return distances, indices
 
 

@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow tables, through Narwhals."""
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,17 @@ except ImportError as error:
 
 
 def table_rows(table: Any, label: str) -> Rows:
+    if hasattr(type(table), "collect") or hasattr(type(table), "compute"):
+        raise TypeError(f"{label} is a lazy table: collect or compute it first")
     if hasattr(table, "set_axis"):  # pandas alone allows repeated names, which Narwhals does not
         names, table = list(table.columns), table.set_axis(range(table.shape[1]), axis=1)
         frame = nw.from_native(table, eager_only=True)
     else:
-        frame = nw.from_native(table, eager_only=True)
+        frame = nw.from_native(_as_narwhals_takes_it(table), eager_only=True)
         names = frame.columns
     dtypes = set(frame.schema.dtypes())
-    if dtypes and dtypes <= {nw.Float32(), nw.Float64()}:  # at once, and often without a copy
+    numbers = all(dtype.is_float() or dtype.is_integer() for dtype in dtypes)
+    if (numbers and nw.Float64() in dtypes) or dtypes == {nw.Float32()}:  # often without a copy
         data = frame.to_numpy()
         if data.dtype.kind == "f":
             return Rows(data, label, names=names)
@@ -41,14 +45,22 @@ def table_rows(table: Any, label: str) -> Rows:
 def series_numbers(series: Any, label: str) -> tuple[Array, Array | None]:
     if isinstance(getattr(series, "dtype", None), np.dtype):
         return as_numbers(series.to_numpy(), label)
-    if hasattr(series, "buffers"):  # Narwhals takes only chunked Arrow arrays
-        import pyarrow
+    return _column(nw.from_native(_as_narwhals_takes_it(series), series_only=True), label)
 
-        series = pyarrow.chunked_array([series])
-    return _column(nw.from_native(series, series_only=True), label)
+
+def _as_narwhals_takes_it(value: Any) -> Any:
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if pandas and isinstance(value, pandas.api.extensions.ExtensionArray | pandas.Index):
+        return pandas.Series(value)
+    if arrow and isinstance(value, arrow.Array):
+        return arrow.chunked_array([value])
+    return arrow.table(value) if arrow and isinstance(value, arrow.RecordBatch) else value
 
 
 def _column(series: Any, label: str) -> tuple[Array, Array | None]:
+    # Narwhals guesses the type of a column of objects from its first cells.
+    if series.dtype == nw.Int128 or str(getattr(series.to_native(), "dtype", "")) == "object":
+        return as_numbers(np.fromiter(series.to_list(), object), label)
     dtype = series.dtype
     if dtype.is_integer() or dtype == nw.Boolean:
         if not series.null_count():

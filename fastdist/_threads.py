@@ -9,7 +9,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -18,10 +18,13 @@ T = TypeVar("T")
 
 def _reset_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdist")
+    with suppress(RuntimeError):  # the main thread has ended, and no pool can start any more
+        from concurrent.futures import ThreadPoolExecutor
+
+        _pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastdist")
 
 
-_pool: ThreadPoolExecutor
+_pool: Any = None
 _reset_pool()
 
 # Held while Numba is imported or compiles: a child forked then would inherit locks that no thread
@@ -105,7 +108,7 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
         helpers = []
         try:
             with suppress(RuntimeError):  # no more threads, as at exit: the caller does it all
-                for _ in range(min(threads, count) - 1):
+                for _ in range(min(threads, count) - 1 if _pool else 0):
                     helpers.append(_pool.submit(work))
             work()
             for helper in helpers:

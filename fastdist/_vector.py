@@ -89,7 +89,7 @@ def _plain(vector: Any) -> Array:
         if type(vector) not in (list, tuple):
             raise TypeError
         vector = np.array(vector)
-        if vector.dtype == FLOAT64 and len(vector) and vector[vector.argmax()] >= 2**63:
+        if vector.dtype == FLOAT64 and not np.vdot(vector, vector) < 2.0**105:
             raise TypeError  # perhaps integers, rounded
     return np.asarray(vector, order="C")
 

@@ -13,7 +13,7 @@ from ._system import available_cpus
 try:
     from scipy.sparse import csr_matrix
     from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import assert_all_finite, check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("fastdist.sklearn needs scikit-learn: pip install scikit-learn") from error
 
@@ -133,10 +133,11 @@ class NeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Ba
         return csr_matrix(arrays, shape=(m, self.n_samples_fit_))
 
     def _checked(self, X: Any, reset: bool) -> Any:
-        strict = self._refuses_missing() and self.w is None
-        checked = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=strict)
-        # scikit-learn's array has lost a table's names and a mask.
-        return X if hasattr(X, "columns") or np.ma.isMA(X) else checked
+        checked = validate_data(self, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+        if self._refuses_missing() and self.w is None:  # `knn` itself names a missing cell
+            assert_all_finite(checked, allow_nan=True, input_name="X")
+        # scikit-learn's array has lost a table's names, a mask, and the digits of long integers.
+        return X if hasattr(X, "columns") or isinstance(X, np.ndarray) else checked
 
     def _refuses_missing(self) -> bool:
         return (self.metric_params or {}).get("nan_policy", self.nan_policy) == "raise"

@@ -38,6 +38,7 @@ def test_long_double_keeps_its_digits():
 def test_python_integers_are_exact():
     assert fastdist.pdist([[2**63 + 1, 1], [2**63 + 4, 5]])[0] == 5
     assert fastdist.euclidean([2**63 + 1, 1], [2**63 + 4, 5]) == 5
+    assert fastdist.euclidean([np.uint64(2**60 + 1), 0], [np.uint64(2**60 + 4), 0]) == 3
 
 
 def unaligned(array):
@@ -94,6 +95,8 @@ def test_empty_inputs(backend):
         ({"XA": X.astype(str).astype(object)}, TypeError, "text"),
         ({"XB": np.zeros((1, 3), "M8[s]")}, TypeError, "XB .* dates"),
         *[({"p": p}, ValueError, f"greater than 0, got {p}") for p in (0, -1, nan)],
+        ({"XB": "cityblock"}, TypeError, "metric='cityblock'"),
+        ({"p": np.complex128(3)}, TypeError, "p must be a real number"),
         ({"p": "2"}, TypeError, "p must be a real number"),
         ({"p": 1, "metric": "cityblock"}, TypeError, "'minkowski' only"),
         ({"metric": "hamming"}, ValueError, "'hamming'.*cityblock"),

@@ -81,7 +81,9 @@ def test_neighbours(other):
         ("X.npy -p 0", "greater than 0"),
         ("X.npy -k 90", "candidates, 89"),
         ("X.npy -o X.npy", "also an input"),
-        ("X.npy -o .", "not a regular file"),
+        ("X.npy -o folder.npy", "not a regular file"),
+        ("X.npy -o D.csv", "must end in .npy"),
+        ("X.npy Y.npy --scale std", "--scale S.npy"),
         ("long.npy", "not enough space"),
     ],
 )
@@ -89,6 +91,7 @@ def test_a_mistake_gets_one_line(folder, capsys, arguments, message):
     (folder / "text.csv").write_text("1,2\n3,4\n")
     (folder / "short.npy").write_bytes((folder / "X.npy").read_bytes()[:-8])
     (folder / "header.npy").write_bytes((folder / "X.npy").read_bytes()[:20])
+    (folder / "folder.npy").mkdir()
     np.save("objects.npy", X.astype(object))
     np.save("long.npy", np.zeros((5_000_000, 1), "u1"))
     assert main(["-o", "D.npy", *arguments.split()]) == 1

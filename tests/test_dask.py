@@ -4,6 +4,7 @@ import time
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from support import assert_same, inf, nan, points
@@ -42,6 +43,11 @@ def test_two_sets_of_which_one_may_be_local():
         assert_same(fastdist.knn(*pair, k=33).indices.compute(), fastdist.knn(X, Y, k=33).indices)
     assert fastdist.cdist(lazy_x[:0], lazy_y).compute().shape == (0, 33)
     assert fastdist.knn(lazy_x[:0], lazy_y, k=5).indices.compute().shape == (0, 5)
+
+
+def test_names_of_a_table_beside_a_dask_array():
+    table, w = pd.DataFrame({"a": [1.0], "b": [10.0]}), pd.Series({"b": 0, "a": 1})
+    assert fastdist.cdist(da.zeros((1, 2)), table, w=w, scale={"b": 1, "a": 2}).compute() == 0.5
 
 
 def test_nothing_is_computed_early_but_mistakes_show_at_once():

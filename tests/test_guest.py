@@ -122,6 +122,20 @@ def test_ctrl_c(call, tmp_path):
     assert output_of(process) == "interrupted 3.0"
 
 
+def test_import_after_the_main_thread_has_ended():
+    code = """
+        import threading
+        for name in [name for name in sys.modules if name.startswith(("fastdist", "concurrent"))]:
+            del sys.modules[name]
+        def late():
+            threading.main_thread().join()
+            import fastdist
+            print(fastdist.cdist(np.ones((600, 40)), np.zeros((600, 40)), p=1).min())
+        threading.Thread(target=late).start()
+    """
+    assert run_python(code) == "40.0"
+
+
 EVERYTHING = """
 import warnings
 with warnings.catch_warnings(record=True) as caught:

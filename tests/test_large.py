@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy import sparse
 from support import assert_same, points, posix_only
 
 import fastdist
@@ -43,6 +44,7 @@ def test_results_on_disk(backend, compute, tmp_path):
         lambda X: fastdist.paired(X, X, workers=2, nan_policy="raise"),
         lambda X: fastdist.knn(X[:60], X, k=3, workers=2),
         lambda X: fastdist.radius(X[:60], X, r=0, workers=2),
+        lambda X: fastdist.cdist(sparse.csr_array(X[:1].astype("f4")), X, workers=2),
         lambda X: fastdist.column_scale(X[:, :64]),
     ],
 )

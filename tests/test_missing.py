@@ -53,3 +53,8 @@ def test_other_kinds_of_missing(backend, X):
     assert fastdist.pdist(X, p=1, nan_policy="omit", backend=backend)[0] == 6
     with pytest.raises(ValueError, match="row 0, column 1"):
         fastdist.pdist(X, nan_policy="raise")
+
+
+def test_masks_in_nested_lists():
+    stacks = [[np.ma.array([3.0, -9999], mask=[0, 1])]]
+    assert np.isnan(fastdist.cdist(stacks, np.zeros((1, 2)))).all()

@@ -5,7 +5,7 @@ import pytest
 from support import FLOATS, assert_same, inf, nan, points
 
 import fastdist
-from fastdist._cpu import search
+from fastdist._cpu import search, target
 
 
 def check_searches(X, Y, ks, quantiles=(0.002,), **options):
@@ -57,7 +57,7 @@ def test_data_that_defeats_a_filter(compiled, kind, p, dtype):
     check_searches(rows[-70:], rows[:-70], [1, 30], p=p, backend=compiled)
 
 
-@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("p", [1, 2] if target.X86 else [2])
 def test_the_filter_settles_ordinary_queries(monkeypatch, p):
     queries, original = {}, search._candidates
 

@@ -65,7 +65,7 @@ def test_scikit_learns_names(alias, p):
         (ValueError, lambda m: m.pdist(np.ones((3, 2)), out=np.empty(2))),
         (TypeError, lambda m: m.pdist(np.ones((2, 2)), "euclidean", p=3)),
         (TypeError, lambda m: m.pdist(np.ones((2, 2)), "cityblock", colour=3)),
-        (ValueError, lambda m: m.euclidean([[1, 2]], [[3, 4]])),
+        (ValueError, lambda m: m.cityblock([[1.0, 2]], [[3.0, 4]])),
         (ValueError, lambda m: m.euclidean([1, 2], [3, 4, 5])),
         (ValueError, lambda m: m.minkowski([1, 2], [3, 4], 0)),
         (TypeError, lambda m: m.seuclidean([1, 2], [3, 4], [1])),

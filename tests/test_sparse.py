@@ -66,6 +66,11 @@ def test_formats_and_mixtures(backend):
     assert fastdist.pdist(sparse.csr_array([[2**60 + 1], [2**60 + 4]]), backend=backend)[0] == 3
 
 
+def test_long_integers_under_a_fitted_scale():
+    X, Y = np.array([[2**60 + 1]]), np.array([[2**60 + 4], [2**60 + 9]])
+    assert_close(fastdist.cdist(sparse.csr_array(X), Y, "se"), fastdist.cdist(X, Y, "se"))
+
+
 def test_errors_name_the_cell():
     S = sparse.csr_array([[0, 1, 0], [0, 0, nan]])
     with pytest.raises(ValueError, match="row 1, column 2"):

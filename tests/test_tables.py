@@ -73,7 +73,12 @@ def test_series_as_vectors():
     u, v = pd.Series({"height": 170, "weight": 60}), pd.Series({"weight": 64, "height": 173})
     assert fastdist.euclidean(u, v) == 5
     assert fastdist.cityblock(pd.Series([1, 2], index=[0, 1]), pd.Series([1, 2], index=[1, 2])) == 0
-    for series in pd.Series([1, None], dtype="Int64"), pl.Series([1, None]), pa.array([1, None]):
+    for series in (
+        pd.Series([1, None], dtype="Int64"),
+        pd.array([1, None]),
+        pl.Series([1, None]),
+        pa.array([1, None]),
+    ):
         assert np.isnan(fastdist.euclidean(series, [0, 0]))
 
 
@@ -87,3 +92,33 @@ def test_the_missing_package_is_named():
             print(error)
     """)
     assert message.endswith("pip install narwhals")
+
+
+def test_a_series_for_repeated_names():
+    table = pd.DataFrame([[0.0, 0], [1, 100], [2, 200]], columns=["a", "a"])
+    assert fastdist.pdist(table, p=1, scale=table.std()).tolist() == [2, 4, 2]
+    with pytest.raises(ValueError, match="repeats a name"):
+        fastdist.pdist(table, w=pd.Series([1, 2], ["b", "b"]))
+
+
+def test_columns_of_objects():
+    query = pd.DataFrame([{"a": None, "b": 1.0}])
+    assert fastdist.cdist(query, [[0, 4]], p=1, nan_policy="omit")[0, 0] == 6
+    assert fastdist.cdist(pd.DataFrame(columns=["a", "b"]), query).shape == (0, 1)
+    with pytest.raises(TypeError, match=r"column 'a' of X .* text"):
+        fastdist.pdist(pd.DataFrame({"a": [1, "2"]}))
+
+
+def test_other_containers():
+    columns = {"a": [0, 3], "b": [0, 4]}
+    for table in pa.record_batch(columns), pl.DataFrame(columns).cast(pl.Int128):
+        assert fastdist.pdist(table)[0] == 5
+    with pytest.raises(TypeError, match="collect"):
+        fastdist.pdist(pl.LazyFrame(columns))
+    square = pd.DataFrame([[0, None], [None, 0]], dtype="Float64")
+    assert np.isnan(fastdist.squareform(square)[0])
+
+
+def test_a_missing_cell_is_named_by_its_own_table():
+    with pytest.raises(ValueError, match="column 'c'"):
+        fastdist.cdist(pd.DataFrame({"a": [1]}), pd.DataFrame({"c": [nan]}), nan_policy="raise")

@@ -20,20 +20,22 @@ _HEADER_BYTES = 4096
 
 def load(path: Path) -> Array:
     """Map a file into memory. It is never unpickled."""
+    if not path.is_file():
+        raise ValueError(f"expected a .npy file, but there is no file {str(path)!r}")
     with path.open("rb") as file:
         start = file.read(len(npy.MAGIC_PREFIX))
-    if start != npy.MAGIC_PREFIX:
+    if not npy.MAGIC_PREFIX.startswith(start):
         array = f"np.loadtxt({str(path)!r}, delimiter=',', ndmin=2)"
         if path.suffix == ".npz":
             array = f"np.load({str(path)!r})['arr_0']"
-        raise ValueError(f"{path} is not a .npy file: convert it, as by np.save('X.npy', {array})")
+        raise ValueError(f"{path} is not a .npy file: convert it, as by np.save(NEW_NAME, {array})")
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # a damaged header can raise nearly anything
         if "Python objects" in str(error):
             raise ValueError(
                 f"{path} holds pickled objects, which are never loaded: "
-                "convert it with np.save('X.npy', array.astype(float))"
+                "convert it with np.save(NEW_NAME, array.astype(float))"
             ) from None
         raise ValueError(
             f"{path} is truncated or damaged: copy it again, or write it again with np.save"

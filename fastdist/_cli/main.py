@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         type=int,
         help="only the K nearest rows, as an array with the fields 'distances' and 'indices'",
     )
-    add("-j", "--workers", "--threads", type=int, help="threads (default: all CPUs)")
+    add("-j", "--workers", "--threads", type=int, help="threads (default: all that it may use)")
     add("--backend", choices=BACKENDS, default="auto", help="where to compute (default: auto)")
     add("--verify", action="store_true", help="check a sample against the NumPy reference")
     add("--show-config", action="store_true", help="print versions and hardware, and exit")
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = parser.parse_intermixed_args(argv)
     if (arguments.X is None) != (arguments.output is None):
-        parser.error("an input file and -o OUTPUT go together")
+        parser.error("missing -o OUTPUT.npy" if arguments.X else "missing the input file")
     if arguments.X is None and (arguments.condensed or arguments.k is not None):
         parser.error("--condensed and -k need an input file")
     if arguments.condensed and arguments.Y:
@@ -115,11 +115,20 @@ def _run(arguments: argparse.Namespace) -> int:
     sets, output, k = [x, *(match_columns(x, y) for y in others)], arguments.output, arguments.k
     if output.exists() and any(map(output.samefile, inputs)):
         raise ValueError(f"{output} is also an input: choose another output")
+    if output.suffix != ".npy":
+        raise ValueError(f"the output is a NumPy file, so its name must end in .npy, got {output}")
+    if others and arguments.scale in METHODS:
+        raise ValueError(
+            "with two files it is not clear which to fit the scale on: pass --scale S.npy, made by "
+            f"np.save('S.npy', fastdist.column_scale(train, {arguments.scale!r}))"
+        )
     if k is not None:
         check_k(k, len(sets[-1]), not others)
     problem = prepare(sets, arguments.metric, k is None, progress=sys.stderr.isatty(), **options)
     shape, report = save(problem, output, arguments.condensed, k, arguments.verify)
-    print(f"wrote {output}: shape {shape}, {problem.dtype}")
+    print(
+        f"wrote {output}: shape {shape}, {problem.dtype} distances{' and their indices' * bool(k)}"
+    )
     if report is not None:
         print(f"verified {report}")
     return 0

@@ -8,7 +8,7 @@ import numpy as np
 from .._problem import Problem
 from .._rows import FLOAT32, HALVES, Array, Index, Rows
 from .._variant import MANHATTAN, Variant
-from . import kernels
+from . import kernels, target
 from .codes import LARGEST_RADIUS
 from .job import Job
 
@@ -113,6 +113,8 @@ def sieve_for(job: Job, kept: float) -> Sieve | None:
     problem = job.problem
     (p, _, omit, weights, scale), x, y = problem.metric, problem.x, problem.y
     if isinstance(job, ByteJob) or p not in (1, 2) or omit or problem.work is HALVES:
+        return None
+    if p == 1 and not target.X86:  # which alone sums byte differences in one instruction
         return None
     if len(x) < 48 or len(y) < 2048 + 64 * kept or not 32 <= job.row_bytes <= 32768:
         return None

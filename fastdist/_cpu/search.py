@@ -5,6 +5,7 @@ it cannot settle are searched again without it.
 """
 
 from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -12,17 +13,19 @@ import numpy as np
 from .._problem import Problem
 from .._ranking import first_k
 from .._rows import Array
-from .._threads import run_tasks, spans
+from .._threads import run_spans, run_tasks, spans
 from . import kernels
 from .encoding import Sieve, job_for, sieve_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
 from .job import BLOCK_BYTES, Job, Reader
+from .matrices import matrix
 from .selection import BOUND, COUNT, GAVE_UP, SPARE
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
 
 BAND_ROWS = 1024
+FEW_ROWS = 256
 # Per task: the room that a sieve has for extra candidates, and the pairs listed at once.
 SPARE_CANDIDATES = 1 << 19
 LIST_LENGTH = 1 << 18
@@ -79,6 +82,9 @@ class Search:
 
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None]) -> None:
+    if k == 1 and len(problem.y) <= FEW_ROWS:
+        _nearest_of_a_few(problem, keep)
+        return
     search = Search(problem, k)
     shape = len(problem.x) * (len(search.parts) > 1), len(search.parts), k
     by_part = np.empty(shape, problem.dtype), np.empty(shape, np.int64)
@@ -104,6 +110,19 @@ def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None
     search.run(task)
     if m := shape[0]:
         keep(slice(0, m), *first_k(by_part[0].reshape(m, -1), k, by_part[1].reshape(m, -1)))
+
+
+def _nearest_of_a_few(problem: Problem, keep: Callable[[slice, Array, Array], None]) -> None:
+    """As in k-means: lists of candidates would cost more than the distances."""
+    n, serial = len(problem.y), replace(problem, workers=1)
+
+    def task(rows: slice) -> None:
+        block = np.empty((rows.stop - rows.start, n), problem.dtype)
+        matrix(serial.part(rows), block)
+        keep(rows, *first_k(block, 1))
+
+    step = min((1 << 17) // n, int(LONGEST_TASK / Job(problem).cost(n, 1)))
+    run_spans(task, len(problem.x), step, problem.threads, problem.progress)
 
 
 def _sifted_nearest(

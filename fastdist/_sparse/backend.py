@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from .._cpu.grid import task_cost
 from .._factors import column_factors, variant_for
 from .._problem import Problem
-from .._rows import FLOAT64, Array, Rows
+from .._rows import BLOCK_CELLS, FLOAT64, Array, Rows
 from .._sparse_rows import SparseRows
-from .._threads import run_spans
+from .._threads import run_spans, run_tasks, spans
 from . import kernels
 
 _SPARE = 16  # entries: a register's worth
@@ -92,7 +92,22 @@ def _fill(problem: Problem, out: Array, condensed: bool) -> None:
 
 
 def matrix(problem: Problem, out: Array) -> None:
-    _fill(problem, out.reshape(-1), condensed=False)
+    x, y = problem.x, problem.y
+    if x.place == y.place:
+        _fill(problem, out.reshape(-1), condensed=False)
+        return
+    # A dense set is converted in blocks, and only the sparse one is indexed.
+    swapped = x.place == "sparse"
+    problem = replace(problem, x=y, y=x) if swapped else problem
+    bands = list(spans(len(problem.x), max(1, BLOCK_CELLS // max(problem.x.width, len(problem.y)))))
+
+    def band(number: int) -> None:
+        part = problem.part(bands[number])
+        block = np.empty((len(part.x), len(part.y)), out.dtype)
+        _fill(part, block.reshape(-1), condensed=False)
+        (out.T if swapped else out)[bands[number]] = block
+
+    run_tasks(band, len(bands), 1, problem.progress)
 
 
 def condensed(problem: Problem, out: Array) -> None:
