@@ -2,10 +2,11 @@
 
 from .._threads import span
 from .job import Job, Reader
+from .shapes import shape_for
 
 # In nanoseconds. Waking a thread takes some 50 microseconds.
 WORTH_A_THREAD = 150_000
-LONGEST_TASK = 10_000_000
+LONGEST_TASK = 4_000_000  # if every pair needs the slowest repair, some 70 times as long
 TASKS_PER_THREAD = 8
 # Task edges fall on multiples of this, which every panel width divides.
 EDGE = 64
@@ -17,10 +18,11 @@ def task_cost(total: float, threads: int) -> float:
 
 
 def even_step(length: int, most: float) -> int:
-    """The size, at most about `most`, of equal pieces of `length`."""
+    """The size, at most about `most`, of nearly equal pieces of `length`."""
     most = max(1, int(most))
-    step = -(-length // -(-length // most))
-    return -(-step // EDGE) * EDGE if most >= EDGE else step
+    if most < EDGE:
+        return most
+    return -(-length // (-(-length // most) * EDGE)) * EDGE
 
 
 class Grid:
@@ -33,10 +35,14 @@ class Grid:
         budget = task_cost(job.cost(m, n), threads)
         arithmetic = 1 - job.finish_cost() / pair_cost
         rows = max(1024 * arithmetic**2, EDGE, budget / job.cost(1, n))
-        rows = min(rows, x.most_rows, max(8, budget / pair_cost / EDGE / 2))
+        rows = min(
+            rows, x.most_rows, max(shape_for(job.variant).height, budget / pair_cost / EDGE / 2)
+        )
         rows = min(rows, max(EDGE, (256 << 20) // (n * job.problem.dtype.itemsize)))
         self._height = min(m, even_step(m, rows))
-        self._width = even_step(n, min(max(budget / job.cost(self._height, 1), EDGE), y.most_rows))
+        self._width = even_step(
+            n, min(max(budget / job.cost(self._height, 1), job.panel_width()), y.most_rows)
+        )
         self._shape, self._in_row_order = (m, n), in_row_order
         self._bands, self._strips = -(-m // self._height), -(-n // self._width)
 

@@ -7,6 +7,8 @@ from .._problem import Problem
 from .._rows import FLOAT64, Array, Index, Rows
 from .._threads import run_spans
 from .._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, HALF, MANHATTAN, SQUARED, WHOLE
+from .panels import lanes_of
+from .shapes import shape_for
 
 # Rough nanoseconds for each byte of a row, and for finishing a pair. They only size the tasks.
 _BYTE_COST = {
@@ -37,6 +39,9 @@ class Job:
 
     def is_ready(self, rows: Rows) -> bool:
         return rows.is_clean(self.problem.work)
+
+    def panel_width(self) -> int:
+        return shape_for(self.variant).registers * lanes_of(self.factors.dtype)
 
     def pair_cost(self) -> float:
         return self.row_bytes * _BYTE_COST[self.variant.formula] + self.finish_cost()

@@ -92,8 +92,11 @@ def paired(variant: Variant) -> Any:
 @loaded_once
 def nearest(variant: Variant) -> Any:
     def nearest(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
-        """Offer y, whose first row has index `first`, to the candidate lists of x."""
-        keys, indices, state, k, first, room, margin = others
+        """Offer y, whose first row has index `first`, to the candidate lists of x.
+
+        With `tidy`, every list is culled afterwards.
+        """
+        keys, indices, state, k, first, room, margin, tidy = others
 
         def loosen(key: Vec) -> Vec:
             distance = key.astype(float)
@@ -107,11 +110,11 @@ def nearest(variant: Variant) -> Any:
         tile = _tile(variant, x, p, factors)
         all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
         for i in loop(0, x.rows):
-            with when(state.row(i)[COUNT] > k):
+            with when(tidy & (state.row(i)[COUNT] > k)):
                 sink.cull(i)
 
     lists = [array(dtype, writable=True) for dtype in (key_dtype(variant), INDEX, INDEX)]
-    return _compile(nearest, variant, *lists, int64, int64, int64, float64)
+    return _compile(nearest, variant, *lists, int64, int64, int64, float64, boolean)
 
 
 @loaded_once

@@ -15,8 +15,6 @@ from . import kernels
 from .encoding import job_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, Grid, even_step, task_cost
 from .job import Job, Reader, readers
-from .panels import lanes_of
-from .shapes import shape_for
 
 IN_ORDER = np.empty((2, 0), np.int64)
 
@@ -27,8 +25,7 @@ def matrix(problem: Problem, out: Array) -> None:
         matrix(replace(problem, x=problem.y, y=problem.x), out.reshape(1, m))
     elif not _at_once(job, out, m, n, FULL):
         on_disk = memory_map(out) is not None
-        panel_width = shape_for(job.variant).registers * lanes_of(job.factors.dtype)
-        if m > n and 2 * n <= panel_width:
+        if m > n and 2 * n <= job.panel_width():
             _transposed(job, out)
         # Copying a distance across the diagonal costs about as much as finishing one.
         elif problem.one_set and not on_disk and job.pair_cost() > 1.5 * job.finish_cost():

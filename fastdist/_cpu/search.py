@@ -164,7 +164,8 @@ def _candidates(
     while start < part.stop:
         stop = min(start + step, part.stop)
         y, limits = search.readers[job][start:stop], (k, start, room(stop - part.start), margin)
-        kernel(queries, y, job.p, job.factors, keys, indices, state, *limits)
+        tidy = stop == part.stop or (sifting and start == part.start)
+        kernel(queries, y, job.p, job.factors, keys, indices, state, *limits, tidy)
         if sifting and np.count_nonzero(state[:, BOUND] == GAVE_UP) > m / 3:
             return keys[:0], indices[:0], state[:0]
         start, step = stop, longest
