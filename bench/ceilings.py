@@ -9,8 +9,7 @@ from numba import float64, int64
 from fastdist._cpu import ops, target
 from fastdist._cpu.flow import Variable, loop
 from fastdist._cpu.jit import compile_vector_code
-from fastdist._cpu.panels import lanes_of
-from fastdist._cpu.simd import spread
+from fastdist._cpu.simd import lanes_of, spread
 
 from .peers import CORES, in_bands
 

@@ -48,7 +48,7 @@ def run_length(variant: Variant) -> int:
 
 def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
     """The functions that a kernel for `variant` is assembled from."""
-    formula, lane, _, weighted, scaled, omit, _ = variant
+    formula, lane, _, weighted, scaled, omit, *_ = variant
     limits = np.finfo(lane)
     # A bare literal would turn float32 arithmetic into float64.
     real = limits.dtype.type

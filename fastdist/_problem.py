@@ -56,6 +56,9 @@ class Problem:
         y = self.y if columns is None else self.y.take(columns)
         return replace(self, x=self.x.take(rows), y=y, progress=False)
 
+    def swapped(self) -> Self:
+        return replace(self, x=self.y, y=self.x)
+
     def wrap(self, result: Any) -> Any:
         wrap = self.x.wrap or self.y.wrap
         return result if wrap is None else wrap(result)

@@ -4,28 +4,40 @@ import numpy as np
 
 from ._rows import Array
 
+# Up to this many distances, one plain sort is quicker than the calls that would shorten it.
+_FEW = 512
+
 
 def first_k(distances: Array, k: int, indices: Array | None = None) -> tuple[Array, Array]:
     """The distances, and their `indices` or else their positions."""
-    if k == 1 and indices is None:
+    rows, order = np.arange(len(distances))[:, None], _order(distances, k)
+    return distances[rows, order], order if indices is None else indices[rows, order]
+
+
+def _order(distances: Array, k: int) -> Array:
+    if distances.size <= _FEW:
+        return distances.argsort(kind="stable")[:, :k]
+    rows = np.arange(len(distances))[:, None]
+    if k == 1:
         order = distances.argmin(axis=1)[:, None]
-        if not np.isnan(nearest := np.take_along_axis(distances, order, axis=1)).any():
-            return nearest, order
+        if not np.isnan(distances[rows, order]).any():
+            return order
     if distances.shape[1] > 4 * k:
         positions = _positions_of_smallest(distances, k)
-        indices = positions if indices is None else np.take_along_axis(indices, positions, axis=1)
-        distances = np.take_along_axis(distances, positions, axis=1)
+        return positions[rows, _order(distances[rows, positions], k)]
     # NumPy's unstable sort is several times faster, and right for the rows without ties.
-    order = np.argsort(distances, axis=1)[:, : k + 1]
-    nearest = np.take_along_axis(distances, order, axis=1)
+    order = distances.argsort()[:, : k + 1]
+    nearest = distances[rows, order]
     tied = ~(nearest[:, :-1] < nearest[:, 1:]).all(axis=1)
-    order[tied] = np.argsort(distances[tied], axis=1, kind="stable")[:, : k + 1]
-    order = order[:, :k]
-    return nearest[:, :k], order if indices is None else np.take_along_axis(indices, order, axis=1)
+    order[tied] = distances[tied].argsort(kind="stable")[:, : k + 1]
+    return order[:, :k]
 
 
 def _positions_of_smallest(distances: Array, k: int) -> Array:
     kth = np.partition(distances, k - 1, axis=1)[:, k - 1, None]
+    found = np.flatnonzero(~(distances > kth))  # at least k in each row
+    if len(found) == len(distances) * k:
+        return found.reshape(-1, k) % distances.shape[1]
     missing, exhausted = np.isnan(distances), np.isnan(kth)
     below = (distances < kth) | (exhausted & ~missing)
     tied = (distances == kth) | (exhausted & missing)

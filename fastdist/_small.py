@@ -14,7 +14,7 @@ from ._backends import backend_for
 from ._metric import MetricName
 from ._problem import prepare
 from ._rows import FLOAT32, FLOAT64, Array, Rows
-from ._variant import FLOAT32_WEIGHTS
+from ._variant import FLOAT32_WEIGHTS, is_streamed
 
 _PLAIN_OPTIONS = {"p", "w", "workers", "backend"}
 _NEVER_SMALL = 1 << 22
@@ -44,15 +44,16 @@ def _matrix(
         return None
     try:
         (m, d), (n, width) = x.shape, y.shape
-        # Two more columns stand for the cost of a result, and eight more rows for empty lanes.
-        cells, dtype, w = m * (n + 8) * (d + 2), x.dtype, options.get("w")
-        if not (d == width > 0 and n and 0 < cells <= _NEVER_SMALL):
+        # The additions stand for the cost of transposing y, of empty lanes, and of a result.
+        cells, dtype, w = (m + 6) * (n + 8) * (d + 2), x.dtype, options.get("w")
+        if not (d == width > 0 and m and n and cells <= _NEVER_SMALL):
             return None
         if dtype is not FLOAT64 and dtype is not FLOAT32:
             x, y, dtype = _exact_floats(x), _exact_floats(y), FLOAT64
         if w is not None:
             options = {**options, "w": True}
-        kernel, p, factors, layout, most_cells = _direct_call(dtype, condensed, metric, **options)
+        call = _direct_call(dtype, condensed, is_streamed(m, n), metric, **options)
+        kernel, p, factors, layout, most_cells = call
         if cells > most_cells:
             return None
         if w is not None:
@@ -83,11 +84,13 @@ def _ordinary_weights(w: Any, d: int, dtype: np.dtype) -> Array:
 
 
 @functools.lru_cache(256, typed=True)
-def _direct_call(dtype: np.dtype, condensed: bool, metric: MetricName, **options: Any) -> Any:
+def _direct_call(
+    dtype: np.dtype, condensed: bool, streamed: bool, metric: MetricName, **options: Any
+) -> Any:
     if options.get("w"):
         options["w"] = np.ones(_TYPICAL_WIDTH)
     problem = prepare([Rows(np.empty((0, _TYPICAL_WIDTH), dtype), "X")], metric, **options)
     direct_call = getattr(backend_for(problem), "direct_call", None)
     if direct_call is None or problem.metric.scale is not None:
         return None, None, None, None, 0
-    return direct_call(problem, condensed)
+    return direct_call(problem, condensed, streamed)

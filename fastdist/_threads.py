@@ -90,18 +90,19 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
 
     Ctrl-C waits for the tasks under way, so a long one is a generator that yields now and then.
     """
-    tickets, interrupted = itertools.count(), threading.Event()
+    tickets, interrupted = itertools.count(), False
 
     def work() -> None:
+        nonlocal interrupted
         try:
-            while not interrupted.is_set() and (i := next(tickets)) < count:
+            while not interrupted and (i := next(tickets)) < count:
                 steps = task(i)
                 for _ in steps if isinstance(steps, Generator) else ():
-                    if interrupted.is_set():
+                    if interrupted:
                         return
                 advance()
         except BaseException:
-            interrupted.set()
+            interrupted = True
             raise
 
     with progress_bar(count, progress) as advance:
@@ -115,7 +116,7 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
                 if not helper.cancel():
                     helper.result()
         finally:
-            interrupted.set()
+            interrupted = True
             for helper in helpers:
                 if not helper.cancel():
                     helper.exception()

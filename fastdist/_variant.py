@@ -24,6 +24,12 @@ class Variant(NamedTuple):
     scaled: bool = False
     omit: bool = False
     split: bool = False  # each cell is the high and the low half of a 64-bit integer
+    streamed: bool = False  # see `is_streamed`
+
+
+def is_streamed(m: int, n: int) -> bool:
+    """Whether n rows are many, and yet read too seldom by the m others to be worth packing."""
+    return m <= 2 and n >= 256
 
 
 def formula_for(p: float) -> int:

@@ -70,6 +70,31 @@ def test_every_option(compiled, given, p, dtype):
         assert_close(got, reference.cdist(X[:11], X, dtype=float, **options))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        *[(dtype, {"p": p}) for dtype, p in zip(FLOATS * 3, EXPONENTS, strict=True)],
+        ("float32", {"p": 2, "nan_policy": "omit", "w": True}),
+        ("int64", {"p": 2}),
+        ("uint8", {"p": 1}),
+        ("uint8", {"p": 2}),
+    ],
+    ids=str,
+)
+def test_streamed_rows_give_the_bits_of_packed_ones(dtype, options):
+    for d in COLUMNS:
+        Y = (np.abs(points(275, d)) * 50).astype(dtype) + (2**60 if dtype == "int64" else 0)
+        if Y.dtype.kind == "f":
+            Y[5::40], Y[6::40, -1], Y[7::40] = Y[0], np.nan, Y[7::40] * 1e30
+        given = options | ({"w": np.arange(1, d + 1)} if "w" in options else {})
+        packed = fastdist.cdist(Y[:5], Y, **given)
+        for m, n in (1, 256), (1, 275), (2, 257):
+            got = guarded(fastdist.cdist, (m, n), packed.dtype, Y[:m], Y[:n], **given)
+            assert_same(got, packed[:m, :n])
+        assert_same(fastdist.cdist(Y, Y[:2], **given), packed[:2].T)
+        assert_same(fastdist.paired(Y[[0] * 275], Y, **given), packed[0])
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "bool"])
 @pytest.mark.parametrize("metric", ["cityblock", "euclidean", "sqeuclidean"])
 def test_bytes_give_the_bits_of_float64(metric, dtype):
@@ -111,6 +136,9 @@ def test_nothing_is_read_past_an_input(dtype):
         for X in usable[: n * d].reshape(n, d), usable[-n * d :].reshape(n, d):
             assert not fastdist.cdist(X, X, p=p).any()
             assert not fastdist.paired(X, X, p=p).any()
+    for n, d in itertools.product([256, 259], COLUMNS[:12]):
+        for X in usable[: n * d].reshape(n, d), usable[-n * d :].reshape(n, d):
+            assert not fastdist.cdist(X[-1:], X, p=1).any()
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -5,7 +5,11 @@ import pytest
 from support import FLOATS, assert_same, inf, nan, points
 
 import fastdist
-from fastdist._cpu import search, target
+from fastdist._cpu import kernels, search, target
+from fastdist._cpu.encoder import LARGEST_RADIUS
+from fastdist._cpu.encoding import Sieve
+from fastdist._problem import as_sets, prepare
+from fastdist._variant import FULL
 
 
 def check_searches(X, Y, ks, quantiles=(0.002,), **options):
@@ -57,8 +61,33 @@ def test_data_that_defeats_a_filter(compiled, kind, p, dtype):
     check_searches(rows[-70:], rows[:-70], [1, 30], p=p, backend=compiled)
 
 
+@pytest.mark.parametrize("d", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["gaussian", "ties", "tight clusters", "not finite"])
+def test_the_filter_on_few_columns(kind, d):
+    rows = AWKWARD[kind](points(6070, d))
+    check_searches(rows[-70:], rows[:-70], [1, 30])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [1, 2])
+def test_the_bound_holds_for_the_worst_rounding(p, dtype):
+    # Rows just either side of half a step are as near as can be, and round a whole step apart.
+    for d in 8, 13, 200:
+        steps = np.floor(points(40, d) * 30)
+        offsets = np.array([0, 0.01, 0.25, 0.499, 0.501, 0.99])[:, None, None]
+        X = (steps + offsets).reshape(-1, d).astype(dtype)
+        problem = prepare(as_sets(X, X, ("X", "Y")), "minkowski", p=p)
+        extent = 127 if p == 1 else LARGEST_RADIUS
+        sieve = Sieve(problem, np.zeros(d), np.ones(d), extent)
+        codes, keys = sieve.read(problem.x), np.empty((240, 240), sieve.variant.result)
+        kernels.matrix(sieve.variant)(codes, codes, p, sieve.factors, keys, 0, 0, 240, FULL)
+        slack = sieve.key_above(fastdist.cdist(X, X, p=p)) - keys
+        assert 0 <= slack.min() < d
+
+
+@pytest.mark.parametrize("d", [64, 768])
 @pytest.mark.parametrize("p", [1, 2] if target.X86 else [2])
-def test_the_filter_settles_ordinary_queries(monkeypatch, p):
+def test_the_filter_settles_ordinary_queries(monkeypatch, p, d):
     queries, original = {}, search._candidates
 
     def counting(search, job, rows, *others):
@@ -66,7 +95,7 @@ def test_the_filter_settles_ordinary_queries(monkeypatch, p):
         return original(search, job, rows, *others)
 
     monkeypatch.setattr(search, "_candidates", counting)
-    fastdist.knn(points(200, 64) + 100, points(20_000, 64) + 100, k=10, p=p, workers=1)
+    fastdist.knn(points(200, d) + 100, points(20_000, d) + 100, k=10, p=p, workers=1)
     assert queries["Sieve"] == 200
     assert queries.get("Job", 0) <= 10
 

@@ -3,39 +3,32 @@
 It serves 8-bit input, and the filter that spares a neighbour search most of its float work.
 
     p = 1   a lane is an int64 of eight unsigned bytes
-    p = 2   a lane is an int32 of two int16; a row's last word is its squared norm
-"""
+    p = 2   a lane is an int32 of two int16
 
-from collections.abc import Iterator
+A row's last word is a term of its own, which goes into all its distances. For p = 2 that is its
+squared norm. For p = 1 only the filter has one: by how much rounding fell short of the worst case.
+"""
 
 import numpy as np
 
 from .._threads import spans
 from .._variant import EUCLIDEAN, MANHATTAN, Variant
 from . import ops, target
-from .flow import Variable, either, loop, when
-from .panels import Matrix, lanes_of
+from .flow import Variable, loop
+from .panels import Side, each_column
 from .shapes import Shape
 from .simd import (
-    Pointer,
     Vec,
     apply,
     call,
-    constant,
-    lanes_below,
+    lanes_of,
     llvm_type,
     math,
-    maximum,
     minimum,
-    select,
     shuffle,
     spread,
 )
-from .tile import Side, filled
-
-# The squared diameter of this ball, with what rounding adds, just fits an int32.
-LARGEST_RADIUS = 23_000
-_PREFETCH_CELLS = 1024
+from .tile import filled
 
 
 class CodeTile:
@@ -46,23 +39,23 @@ class CodeTile:
     def __init__(self, variant: Variant, shape: Shape, words: Vec) -> None:
         self.variant, self.shape, self.dtype = variant, shape, np.dtype(variant.lane)
         self.manhattan = variant.formula == MANHATTAN
-        self.d = words if self.manhattan else words - 1
+        self.has_own_terms = not self.manhattan or np.dtype(variant.result).kind == "i"
+        self.d = words - int(self.has_own_terms)
 
     def sums(self, x: Side, y: Side) -> list[Vec]:
         total = Variable(filled(0, self.dtype, x, y))
         step = _absolute_differences if self.manhattan else _products
         for start in loop(0, self.d, self.longest_run):
             stop = minimum(start + self.longest_run, self.d)
-            read_x, read_y = x.open(start, stop), y.open(start, stop)
-            for k in loop(start, stop):
+            for _, read_x, read_y in each_column(x, y, start, stop):
                 for row in spans(x.shape[0], 1):
-                    a, b = spread(read_x(k, row), self.dtype, y.lanes), read_y(k, row)
+                    a, b = spread(read_x(0, row), self.dtype, y.lanes), read_y(0, row)
                     total[row].value += step(a, b)
-        if self.manhattan:
+        if not self.has_own_terms:
             return [total.value]
+        a, b = (side.open(self.d, self.d + 1)(self.d)(0, slice(None)) for side in (x, y))
         # The form that ruins floating-point distances is exact here, and one operation shorter.
-        x_norm, y_norm = (side.open(self.d, self.d + 1)(self.d, slice(None)) for side in (x, y))
-        return [x_norm + y_norm - (total.value << 1)]
+        return [a + b + total.value if self.manhattan else a + b - (total.value << 1)]
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
         if np.dtype(self.variant.result).kind == "i":
@@ -70,51 +63,6 @@ class CodeTile:
         # As the float64 kernel would, so that both give the same bits.
         total = sums[0].astype(np.float64)
         return ops.sqrt(total) if self.variant.formula == EUCLIDEAN else total
-
-
-def encode_rows(rows: Matrix, grid: Matrix, radius: Vec, codes: Matrix, manhattan: bool) -> None:
-    """Round `(row - grid[0]) * grid[1]` to codes, after pulling it into the range that they hold.
-
-    That range is a box for p = 1 and a ball of `radius` for p = 2, so that pulling two rows in can
-    only bring them closer. Whole registers are read from `grid` and written to `codes`: the first
-    is padded with zeros, and the second has spare rows.
-    """
-    real = grid.data.dtype
-    lanes, radius = lanes_of(real), radius.astype(real)
-
-    def registers(i: Vec) -> Iterator[tuple[Vec, Vec]]:
-        for k in loop(0, rows.columns, lanes):
-            for full in either(rows.columns - k >= lanes):
-                at = rows.row(i) + k
-                (at + _PREFETCH_CELLS).prefetch()
-                cells = (
-                    at.load(lanes) if full else at.load_where(lanes_below(rows.columns - k, lanes))
-                )
-                centre, gain = ((grid.row(r) + k).load(lanes) for r in range(2))
-                yield k, (cells.astype(real) - centre) * gain
-
-    for i in loop(0, rows.rows):
-        row, last = codes.row(i), codes.columns - 1
-        if manhattan:
-            row[last] = constant(0x8080808080808080, np.uint64).view(np.int64)
-            for k, values in registers(i):
-                clipped = minimum(maximum(values, -128), 127)
-                code = (ops.rint(clipped) + 128).astype(np.int32).astype(np.uint8)
-                (Pointer(row.address, np.uint8) + k).store(code)
-            continue
-        squares = Variable(constant(0, real, lanes))
-        for _, values in registers(i):
-            squares.value = ops.fma(values, values, squares.value)
-        squared_norm, shrink = squares.value.sum(), Variable(constant(1, real))
-        with when(squared_norm > radius * radius, likely=False):
-            shrink.value = radius / ops.sqrt(squared_norm)
-        finite, norm = squared_norm < np.inf, Variable(constant(0, np.int32, lanes))
-        for k, values in registers(i):
-            code = ops.rint(select(finite, values * shrink.value, 0)).astype(np.int32)
-            (Pointer(row.address, np.int16) + k).store(code.astype(np.int16))
-            norm.value += code * code
-        # A row with NaN or inf is nobody's neighbour: it is put far from every row in the ball.
-        row[last] = select(finite, norm.value.sum(), 3 * LARGEST_RADIUS**2)
 
 
 def _products(x: Vec, y: Vec) -> Vec:

@@ -9,10 +9,8 @@ from .._problem import Problem
 from .._rows import FLOAT32, HALVES, Array, Index, Rows
 from .._variant import MANHATTAN, Variant
 from . import kernels, target
-from .codes import LARGEST_RADIUS
+from .encoder import LARGEST_RADIUS
 from .job import Job
-
-_SAMPLE_ROWS = 128
 
 
 def job_for(problem: Problem) -> Job:
@@ -33,9 +31,11 @@ class CodeJob(Job):
         super().__init__(problem)
         self.manhattan, d = self.variant.formula == MANHATTAN, problem.x.width
         lane = "int64" if self.manhattan else "int32"
-        self.variant = Variant(self.variant.formula, lane, lane)
+        self.variant = Variant(self.variant.formula, lane, lane, streamed=self.variant.streamed)
         self.factors = np.empty((3, 0), lane)
-        self._words = -(-d // 8) if self.manhattan else -(-d // 2) + 1
+        own_term = not self.manhattan or source.kind == "f"
+        self._words = -(-d // (8 if self.manhattan else 2)) + own_term
+        self._encode = kernels.encode(source, self.manhattan, own_term)
         self.row_bytes = self._words * self.factors.itemsize
         self._source, self._radius = source, radius
         self._grid = np.zeros((2, d + 16), np.promote_types(source, FLOAT32))
@@ -47,7 +47,7 @@ class CodeJob(Job):
     def read(self, rows: Rows, index: Index | None = None) -> Array:
         block = rows.read(self._source, index)
         codes = np.empty((len(block) + 4, self._words), self.variant.lane)
-        kernels.encode(self._source, self.manhattan)(block, self._grid, self._radius, codes)
+        self._encode(block, self._grid, self._radius, codes)
         return codes[: len(block)]
 
 
@@ -80,6 +80,8 @@ class Sieve(CodeJob):
     The grid is fitted to a sample. A poor one makes the bound weak, but never wrong.
     """
 
+    block_bytes = 1 << 20  # so that the codes are still in the cache when they are read
+
     def __init__(self, problem: Problem, centre: Array, factors: Array, extent: float) -> None:
         d, manhattan = problem.x.width, problem.metric.p == 1
         self._steps_per_unit = (127 if manhattan else LARGEST_RADIUS) / extent
@@ -88,7 +90,8 @@ class Sieve(CodeJob):
         eps = float(np.finfo(problem.work).eps)
         self._error = d * 1.001 if manhattan else d**0.5 + LARGEST_RADIUS * (d + 8) * eps
         # What a search adds to the kth key so as to be likely to get past `key_above`.
-        self.margin = 1.1 * self._error + 3 * (d**0.5 if manhattan else 1)
+        # At p = 1 the rows' own terms put about half of the error into the keys already.
+        self.margin = 0.53 * d + 3 * d**0.5 if manhattan else 1.1 * self._error + 3
         # It stops paying where more than this share of the pairs gets through.
         self.most_passed = 1 / 16 if manhattan else 1 / 40
 
@@ -114,32 +117,40 @@ def sieve_for(job: Job, kept: float) -> Sieve | None:
     (p, _, omit, weights, scale), x, y = problem.metric, problem.x, problem.y
     if isinstance(job, ByteJob) or p not in (1, 2) or omit or problem.work is HALVES:
         return None
-    if p == 1 and not target.X86:  # which alone sums byte differences in one instruction
+    # Only x86 sums byte differences in one instruction, and short rows take few without it.
+    if p == 1 and not (target.X86 and job.row_bytes >= 32):
         return None
-    if len(x) < 48 or len(y) < 2048 + 64 * kept or not 32 <= job.row_bytes <= 32768:
+    m, n = len(x), len(y)
+    if m < 24 or n < 2048 + 64 * kept or m * n < 150_000 or job.row_bytes > 32768:
         return None
     with np.errstate(all="ignore"):
         factors = np.ones(x.width) if weights is None else weights ** (1 / p)
         factors = factors if scale is None else factors / scale.values()
-        picks = (np.linspace(0, len(rows) - 1, _SAMPLE_ROWS, dtype=int) for rows in (y, x))
-        sample = np.vstack(
-            [rows.read(problem.work, i) for rows, i in zip((y, x), picks, strict=True)]
-        )
-        sample = sample[np.isfinite(sample).all(axis=1)]
-        if len(sample) < _SAMPLE_ROWS:
+        sample = np.vstack([_sample(y, 96, problem.work), _sample(x, 32, problem.work)])
+        if len(sample) < 64:
             return None
         rough_centre = np.sort(sample[:: len(sample) // 9], axis=0)[4]
         sizes = np.abs((sample - rough_centre) * factors).max(axis=1)
-        sample = sample[sizes <= 8 * np.median(sizes)]  # outliers must not coarsen the grid
+        sample = sample[sizes <= 8 * _middle(sizes)]  # outliers must not coarsen the grid
         centre = sample.mean(axis=0, dtype=float).astype(problem.work)
         offsets = (sample - centre) * factors
         if p == 1:
-            extent = 1.1 * np.quantile(np.abs(offsets).max(axis=1), 0.5) * (1 + 8 / x.width)
+            extent = 1.1 * _middle(np.abs(offsets).max(axis=1)) * (1 + 8 / x.width)
         else:
-            extent = np.linalg.norm(offsets, axis=1).max() * (1 + 4 / x.width**0.5)
+            extent = np.vecdot(offsets, offsets).max() ** 0.5 * (1 + 4 / x.width**0.5)
         # Within these limits the gains are normal numbers, and only a far outlier can overflow.
         magnitudes = np.concatenate([factors, extent / factors, np.abs(centre) + 1])
         limit = float(np.finfo(problem.work).max) ** 0.4
         if not 1 / limit < magnitudes.min() <= magnitudes.max() < limit:
             return None
     return Sieve(problem, centre, factors, float(extent))
+
+
+def _sample(rows: Rows, count: int, dtype: np.dtype) -> Array:
+    """Those of `count` evenly spaced rows that are finite."""
+    sample = rows.read(dtype, np.arange(count) * (len(rows) - 1) // (count - 1))
+    return sample[np.isfinite(sample).all(axis=1)]
+
+
+def _middle(values: Array) -> Any:
+    return np.sort(values)[len(values) // 2]

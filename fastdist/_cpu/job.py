@@ -6,9 +6,9 @@ from .._factors import column_factors, variant_for
 from .._problem import Problem
 from .._rows import FLOAT64, Array, Index, Rows
 from .._threads import run_spans
-from .._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, HALF, MANHATTAN, SQUARED, WHOLE
-from .panels import lanes_of
+from .._variant import CHEBYSHEV, EUCLIDEAN, GENERAL, HALF, MANHATTAN, SQUARED, WHOLE, is_streamed
 from .shapes import shape_for
+from .simd import lanes_of
 
 # Rough nanoseconds for each byte of a row, and for finishing a pair. They only size the tasks.
 _BYTE_COST = {
@@ -16,8 +16,7 @@ _BYTE_COST = {
     WHOLE: 0.012, HALF: 0.05, GENERAL: 0.1,
 }  # fmt: skip
 _PAIR_COST = 0.15
-# Packing a row costs as much as this many of its pairs at p = 2.
-_PACK_COST = 0.1
+_PACK_COST = 0.05  # to fetch and transpose a byte
 
 # A set up to this size is converted once, and a larger one block by block in each task.
 _CONVERT_ONCE_BYTES = 24 << 20
@@ -27,9 +26,13 @@ BLOCK_BYTES = 4 << 20
 class Job:
     """Rows of floats. Subclasses encode them otherwise."""
 
+    block_bytes = BLOCK_BYTES
+
     def __init__(self, problem: Problem) -> None:
         self.problem, self.p = problem, problem.metric.p
         self.variant = variant_for(problem)
+        if is_streamed(len(problem.x), len(problem.y)):
+            self.variant = self.variant._replace(streamed=True)
         self.factors = column_factors(problem.metric, self.variant.lane)
         self.row_bytes = problem.x.width * problem.work.itemsize
 
@@ -72,7 +75,7 @@ class Reader:
 
             run_spans(convert, len(rows), (1 << 20) // job.row_bytes, job.problem.threads)
         else:
-            self.most_rows = max(1, BLOCK_BYTES // job.row_bytes)
+            self.most_rows = max(1, job.block_bytes // job.row_bytes)
 
     def __getitem__(self, index: Index) -> Array:
         return self._job.read(self._rows, index) if self.whole is None else self.whole[index]

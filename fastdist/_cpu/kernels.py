@@ -8,13 +8,14 @@ from numba import boolean, float64, int64
 from .._threads import loaded_once
 from .._variant import CONDENSED, FULL, MANHATTAN, Variant
 from . import ops
-from .codes import CodeTile, encode_rows
+from .codes import CodeTile
+from .encoder import Encoder
 from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
 from .selection import COUNT, Nearest, Within
-from .shapes import shape_for
+from .shapes import Shape, shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
@@ -76,17 +77,13 @@ def stacks(variant: Variant) -> Any:
 
 
 @loaded_once
-def paired(variant: Variant) -> Any:
-    def paired(x: Matrix, y: Matrix, p: Vec, factors: Matrix, out: Matrix, indices: Matrix) -> None:
-        matched_pairs(
-            Tile(variant, shape_for(variant, narrow=True), x.columns, p, factors),
-            x,
-            y,
-            out,
-            indices,
-        )
+def paired(variant: Variant, listed: bool) -> Any:
+    def paired(x: Matrix, y: Matrix, p: Vec, factors: Matrix, out: Matrix, *lists: Matrix) -> None:
+        tile = Tile(variant, Shape(1, 1), x.columns, p, factors)
+        matched_pairs(tile, x, y, out, *(indices.data for indices in lists))
 
-    return _compile(paired, variant, array(variant.result, 1, writable=True), array(INDEX))
+    lists = [array(INDEX, 1)] * (2 if listed else 0)
+    return _compile(paired, variant, array(variant.result, 1, writable=True), *lists)
 
 
 @loaded_once
@@ -132,13 +129,19 @@ def within(variant: Variant) -> Any:
 
 
 @loaded_once
-def encode(dtype: np.dtype, manhattan: bool) -> Any:
+def encode(dtype: np.dtype, manhattan: bool, own_term: bool) -> Any:
     def encode(rows: Matrix, grid: Matrix, radius: Vec, codes: Matrix) -> None:
-        encode_rows(rows, grid, radius, codes, manhattan)
+        encoder = Encoder(rows, grid, codes)
+        for i in loop(0, rows.rows):
+            if manhattan:
+                encoder.into_box(i, own_term)
+            else:
+                encoder.into_ball(i, radius)
 
     real = np.float64 if dtype == np.float64 else np.float32
     codes = array(np.int64 if manhattan else np.int32, writable=True)
-    return compile_vector_code(encode, (array(dtype), array(real), float64, codes), manhattan)
+    signature = array(dtype), array(real), float64, codes
+    return compile_vector_code(encode, signature, (manhattan, own_term))
 
 
 @loaded_once

@@ -1,7 +1,6 @@
 """Filling results with the kernels, on as many threads as the work repays."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,17 @@ from .._variant import CONDENSED, FULL, UPPER
 from . import kernels
 from .encoding import job_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, Grid, even_step, task_cost
-from .job import Job, Reader, readers
-
-IN_ORDER = np.empty((2, 0), np.int64)
+from .job import BLOCK_BYTES, Job, Reader, readers
 
 
 def matrix(problem: Problem, out: Array) -> None:
     job, (m, n) = job_for(problem), out.shape
     if n == 1 < m:  # the same memory, and the long side fills the lanes
-        matrix(replace(problem, x=problem.y, y=problem.x), out.reshape(1, m))
+        matrix(problem.swapped(), out.reshape(1, m))
     elif not _at_once(job, out, m, n, FULL):
         on_disk = memory_map(out) is not None
-        if m > n and 2 * n <= job.panel_width():
-            _transposed(job, out)
+        if m > n and 2 * n <= job.panel_width() and n * job.row_bytes <= BLOCK_BYTES:
+            _transposed(job_for(problem.swapped()), out)
         # Copying a distance across the diagonal costs about as much as finishing one.
         elif problem.one_set and not on_disk and job.pair_cost() > 1.5 * job.finish_cost():
             _in_tasks(job, out, UPPER, in_row_order=False)
@@ -50,11 +47,12 @@ def _at_once(job: Job, out: Array, m: int, n: int, layout: int) -> bool:
     return True
 
 
-def direct_call(problem: Problem, condensed: bool) -> tuple[Any, ...]:
+def direct_call(problem: Problem, condensed: bool, streamed: bool) -> tuple[Any, ...]:
     """For `_small`: the kernel, p, factors and layout, and the most cells worth a single call."""
     job = Job(problem)
     cells = int(2 * WORTH_A_THREAD / job.pair_cost() * problem.x.width)
-    return kernels.matrix(job.variant), job.p, job.factors, CONDENSED if condensed else FULL, cells
+    kernel = kernels.matrix(job.variant._replace(streamed=streamed))
+    return kernel, job.p, job.factors, CONDENSED if condensed else FULL, cells
 
 
 def _in_tasks(job: Job, out: Array, layout: int, in_row_order: bool) -> None:
@@ -78,30 +76,33 @@ def _in_tasks(job: Job, out: Array, layout: int, in_row_order: bool) -> None:
 
 
 def _transposed(job: Job, out: Array) -> None:
-    """Many rows against a few, as in k-means: the few would leave most lanes empty."""
+    """Many rows against a few, as in k-means: the few would leave most lanes empty.
+
+    So they are the job's x, and `out` is its result's transpose.
+    """
     problem, kernel, (m, n) = job.problem, kernels.matrix(job.variant), out.shape
     (x, y), threads = readers(job), problem.threads
-    few = y[:]
+    few = x[:]
 
     def fill(rows: slice) -> None:
         block = np.empty((n, rows.stop - rows.start), out.dtype)
-        kernel(few, x[rows], job.p, job.factors, block, 0, 0, block.shape[1], FULL)
+        kernel(few, y[rows], job.p, job.factors, block, 0, 0, block.shape[1], FULL)
         out[rows] = block.T
 
-    most = min(task_cost(job.cost(n, m), threads) / job.cost(n, 1), x.most_rows, 8192)
+    most = min(task_cost(job.cost(n, m), threads) / job.cost(n, 1), y.most_rows, 8192)
     run_spans(fill, m, even_step(m, most), threads, problem.progress)
 
 
 def paired(problem: Problem, out: Array) -> None:
     job, m = Job(problem), len(out)
-    kernel, pair_cost = kernels.paired(job.variant), job.cost(1, 2)
+    kernel, pair_cost = kernels.paired(job.variant, False), job.cost(1, 2)
     if m * pair_cost < 2 * WORTH_A_THREAD and not problem.progress:
-        kernel(job.read(problem.x), job.read(problem.y), job.p, job.factors, out, IN_ORDER)
+        kernel(job.read(problem.x), job.read(problem.y), job.p, job.factors, out)
         return
     x, y = (Reader(job, rows, reused=False) for rows in (problem.x, problem.y))
 
     def fill(rows: slice) -> None:
-        kernel(x[rows], y[rows], job.p, job.factors, out[rows], IN_ORDER)
+        kernel(x[rows], y[rows], job.p, job.factors, out[rows])
 
     threads = problem.threads
     most = min(max(task_cost(m * pair_cost, threads) / pair_cost, EDGE), x.most_rows, y.most_rows)

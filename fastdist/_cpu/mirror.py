@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from .flow import either, loop
-from .panels import Matrix, lanes_of, transposed
-from .simd import Operand, Pointer, Vec, maximum, minimum, select
+from .panels import Matrix
+from .simd import Operand, Pointer, Vec, lanes_of, maximum, minimum, select
+from .transpose import transposed
 
 # Rows and columns to a patch: both of its sides are then a few whole cache lines to a row.
 PATCH = 64

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
 from . import target
-from .simd import Operand, Vec, apply, builder, math, maximum, minimum, select
+from .simd import Operand, Vec, apply, builder, constant, math, maximum, minimum, select
 
 __all__ = ["maximum", "minimum", "select"]
 
@@ -48,6 +48,11 @@ def larger_magnitude(magnitude: Vec, x: Vec) -> Vec:
 def rint(x: Vec) -> Vec:
     """The nearest whole number, for |x| below 2**22."""
     return (x + _rounder(x)) - _rounder(x)
+
+
+def nearest_int32(x: Vec) -> Vec:
+    """For |x| below 2**22. Unlike a conversion, it is arbitrary but defined for the rest."""
+    return (_bits(x + _rounder(x)) - _bits(constant(_rounder(x), x.dtype))).astype(np.int32)
 
 
 def split(x: Vec) -> tuple[Vec, Vec]:

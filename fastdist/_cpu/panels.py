@@ -4,21 +4,21 @@ Lanes run over pairs, not over columns: a register holds one column of several r
 columns are as efficient as a thousand, and every pair is summed in the same order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import target
-from .flow import either, loop, outlined, stack_array, when
-from .simd import Operand, Pointer, Vec, constant, grid, lanes_below, minimum, shuffle
+from .flow import loop, outlined, stack_array, when
+from .simd import INDEX, Operand, Pointer, Vec, constant, grid, lanes_of, maximum, minimum
+from .transpose import Block, blocks, group_of
 
-ColumnReader: TypeAlias = Callable[[Vec, slice], Vec]  # of a column, and of some of the tile's rows
-
-
-def lanes_of(dtype: np.dtype) -> int:
-    return target.REGISTER_BYTES // dtype.itemsize
+# Of a word of the current column, and of some of the tile's rows.
+CellReader: TypeAlias = Callable[[int, slice], Vec]
+# Rows in order are prefetched at least this far ahead.
+_PREFETCH_BYTES = 16 << 10
 
 
 @dataclass
@@ -44,91 +44,146 @@ class Broadcast:
         self.rows = [matrix.row(minimum(first + r, matrix.rows - 1)) for r in range(height)]
         self.shape, self.lanes = (height, 1), 1
 
-    def open(self, start: Vec, stop: Vec) -> ColumnReader:
-        return lambda k, rows: grid([[row[k]] for row in self.rows[rows]])
+    def open(self, start: Vec, stop: Vec) -> Callable[[Vec], CellReader]:
+        return lambda k: partial(self._read, k)
+
+    def take(self, block: Block) -> Callable[[int], CellReader]:
+        return lambda c: partial(self._read, block.first + c)
+
+    def _read(self, k: Vec, word: int, rows: slice) -> Vec:
+        return grid([[row[k + word]] for row in self.rows[rows]])
+
+
+class Strip(NamedTuple):
+    """The rows from `first` on and before `stop`, or those that are `listed` there."""
+
+    matrix: Matrix
+    first: Vec
+    stop: Vec
+    listed: Pointer | None = None
+
+    def number(self, lane: Operand) -> Vec:
+        position = minimum(self.first + lane, self.stop - 1)
+        return position if self.listed is None else self.listed[position]
+
+    def upcoming(self, width: int) -> Pointer:
+        """Where to prefetch the rows that follow `width` of these, if they come in order.
+
+        The hardware cannot foresee many rows read side by side, but keeps up with a prefetch that
+        goes straight through them.
+        """
+        least = _PREFETCH_BYTES // self.matrix.data.dtype.itemsize
+        return self.matrix.row(self.number(0)) + maximum(self.matrix.columns * width, least)
 
 
 class Panel:
     """A row for each lane, transposed so that a column is a few plain loads."""
 
-    def __init__(self, matrix: Matrix, registers: int, longest_run: int) -> None:
-        dtype = matrix.data.dtype
-        self.matrix, self.lanes, self.width = matrix, lanes_of(dtype), registers * lanes_of(dtype)
+    def __init__(self, dtype: np.dtype, registers: int, longest_run: int) -> None:
+        self.lanes, self.width = lanes_of(dtype), registers * lanes_of(dtype)
         self.shape = 1, registers
-        self._starts = stack_array(self.width + self.lanes, np.dtype(np.int64))
+        self._starts = stack_array(self.width, INDEX)
         self._run = stack_array(longest_run * self.width, dtype)
-        self._packed: tuple[Pointer, Vec] | None = None
 
-    def aim(self, first: Vec, stop: Vec, index: Pointer | None = None) -> None:
-        """Take the rows from `first` on and before `stop`, or those that `index` lists there."""
-        for lane in loop(0, self.width + self.lanes):  # the extra rows are prefetched
-            row = minimum(first + lane, stop - 1)
-            self._starts[lane] = (row if index is None else index[row]) * self.matrix.columns
+    def aim(self, strip: Strip, copy: tuple[Pointer, Vec] | None = None) -> None:
+        """`copy` is where these rows may be packed already, and whether they are."""
+        self._strip, self._copy = strip, copy
 
-    def pack(self, destination: Pointer, start: Vec, stop: Vec) -> None:
-        _pack(self.matrix.data + start, self._starts, stop - start, destination, width=self.width)
+    def pack(self, packed: Pointer, start: Vec, stop: Vec) -> None:
+        strip, width, step = self._strip, self.width, lanes_of(INDEX)
+        if strip.listed is None:
+            numbers = [
+                strip.number(constant(range(r, r + step), INDEX, step))
+                for r in range(0, width, step)
+            ]
+            self._starts.store(grid([numbers]) * strip.matrix.columns)
+        else:
+            for lane in loop(0, width):
+                self._starts[lane] = strip.number(lane) * strip.matrix.columns
+        upcoming = strip.upcoming(width) + start * width
+        _pack(strip.matrix.data + start, self._starts, stop - start, packed, upcoming, width=width)
 
-    def read_from(self, packed: Pointer, available: Vec) -> None:
-        """Where `available`, use a packed copy, and not the rows aimed at."""
-        self._packed = packed, available
-
-    def open(self, start: Vec, stop: Vec) -> ColumnReader:
+    def open(self, start: Vec, stop: Vec) -> Callable[[Vec], CellReader]:
         """Make a run of columns ready to be read."""
         run = self._run
-        if self._packed is None:
+        if self._copy is None:
             self.pack(run, start, stop)
         else:
-            packed, available = self._packed
+            packed, available = self._copy
             with when(~available, likely=False):
                 self.pack(run, start, stop)
             run = (packed + start * self.width).where(available, run)
-        return lambda k, _: (run + (k - start) * self.width).load(self.lanes, self.shape[1])
+
+        def read(k: Vec, word: int, rows: slice) -> Vec:
+            return (run + (k + word - start) * self.width).load(self.lanes, self.shape[1])
+
+        return lambda k: partial(read, k)
 
 
 @outlined
-def _pack(source: Pointer, starts: Pointer, columns: Vec, destination: Pointer, width: int) -> None:
+def _pack(
+    source: Pointer, starts: Pointer, columns: Vec, packed: Pointer, upcoming: Pointer, width: int
+) -> None:
     lanes = lanes_of(source.dtype)
     for first in loop(0, width, lanes):
         rows = [source + starts[first + r] for r in range(lanes)]
-        ahead = [source + starts[first + lanes + r] for r in range(lanes)]
-        for k in loop(0, columns, lanes):
-            corner = destination + k * width + first
-            for row in ahead:  # too many streams at once for the hardware to foresee
-                (row + k).prefetch()
-            for full in either(columns - k >= lanes):
-                if full:
-                    block = [(row + k).load(lanes) for row in rows]
-                else:
-                    mask = lanes_below(columns - k, lanes)
-                    block = [(row + k).load_where(mask) for row in rows]
-                for c, column in enumerate(transposed(block)):
-                    with when(constant(True, bool) if full else columns - k > c):
-                        (corner + c * width).store(column)
+        for block in blocks(constant(0), columns, source.dtype):
+            registers = block.columns(rows)
+            for c in block.offsets():
+                k = block.first + c
+                (upcoming + (first * columns + k * lanes)).prefetch(level=2)
+                (packed + (k * width + first)).store(registers[c])
 
 
-def transposed(block: list[Vec]) -> list[Vec]:
-    """A square block of registers, in rounds that are one cheap shuffle for each register."""
-    n = len(block)
-    group = min(n, 16 // block[0].dtype.itemsize)  # x86 shuffles are cheapest within 128 bits
-    block = list(block)
-    span = 1
-    while span < n:
-        if span < group:  # interleave the low and the high halves of each group
-            low = [
-                base + side + j + lane
-                for base in range(0, n, group)
-                for j in range(0, group // 2, span)
-                for side in (0, n)
-                for lane in range(span)
-            ]
-            high = [lane + group // 2 for lane in low]
-        else:  # deal out the even and the odd groups
-            low = [base + lane for base in range(0, 2 * n, 2 * group) for lane in range(group)]
-            high = [lane + group for lane in low]
-        for i in range(n):
-            if not i & span:
-                a, b = block[i], block[i + span]
-                block[i], block[i + span] = shuffle(a, b, low), shuffle(a, b, high)
-        span *= 2
-    # Interleaving twice leaves the middle two registers of every four swapped.
-    return [block[i ^ 3 if group == 4 and i % 4 in (1, 2) else i] for i in range(n)]
+class Stream:
+    """A register of rows that is read once, and so goes straight to the sums, unpacked.
+
+    Rows in order must fill the register.
+    """
+
+    shape = 1, 1
+
+    def __init__(self, strip: Strip) -> None:
+        matrix, self.dtype = strip.matrix, strip.matrix.data.dtype
+        self.lanes = lanes = lanes_of(self.dtype)
+        if strip.listed is None:
+            self._rows = [matrix.row(strip.first) + matrix.columns * r for r in range(lanes)]
+            self._upcoming, self._listed_next = strip.upcoming(lanes), []
+        else:
+            rows = [matrix.row(strip.number(r)) for r in range(2 * lanes)]
+            self._rows, self._listed_next = rows[:lanes], rows[lanes:]
+
+    def open(self, start: Vec, stop: Vec) -> Callable[[Vec], CellReader]:
+        """For a single column."""
+        column = self.take(Block(start, group_of(self.dtype), stop - start))(0)
+        return lambda k: column
+
+    def take(self, block: Block) -> Callable[[int], CellReader]:
+        registers = block.columns(self._rows)
+        for row in self._listed_next:
+            (row + block.first).prefetch(level=2)
+
+        def column(c: int) -> CellReader:
+            if not self._listed_next:
+                (self._upcoming + (block.first + c) * self.lanes).prefetch(level=2)
+            return lambda word, rows: registers[c + word]
+
+        return column
+
+
+Side: TypeAlias = Broadcast | Panel | Stream
+
+
+def each_column(
+    x: Side, y: Side, start: Vec, stop: Vec, words: int = 1
+) -> Iterator[tuple[Vec, CellReader, CellReader]]:
+    """The index of each column of `words` words from `start` to `stop`, and its cells."""
+    if isinstance(y, Stream) and not isinstance(x, Panel):
+        for block in blocks(start * words, stop * words, y.dtype):
+            x_at, y_at = x.take(block), y.take(block)
+            for c in block.offsets(words):
+                yield (block.first + c) // words, x_at(c), y_at(c)
+        return
+    x_from, y_from = (side.open(start * words, stop * words) for side in (x, y))
+    for k in loop(start, stop):
+        yield k, x_from(k * words), y_from(k * words)

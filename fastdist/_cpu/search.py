@@ -4,6 +4,8 @@ Where a `Sieve` pays, it picks the candidates and the exact kernel measures them
 it cannot settle are searched again without it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import replace
 from typing import TypeAlias, TypeVar
@@ -12,7 +14,7 @@ import numpy as np
 
 from .._problem import Problem
 from .._ranking import first_k
-from .._rows import Array
+from .._rows import Array, Index
 from .._threads import run_spans, run_tasks, spans
 from . import kernels
 from .encoding import Sieve, job_for, sieve_for
@@ -35,10 +37,13 @@ class Search:
     """Tasks are bands of queries against parts of y: one part, unless the queries are few."""
 
     def __init__(self, problem: Problem, kept: int) -> None:
-        self.problem, self.job, self.floats = problem, job_for(problem), Job(problem)
+        self.problem, self.job = problem, job_for(problem)
+        self.floats = self.job if type(self.job) is Job else Job(problem)
         self.sieve = sieve_for(self.job, kept)
         m, n = len(problem.x), len(problem.y)
-        self.threads = max(1, min(problem.threads, int(self.job.cost(m, n) // WORTH_A_THREAD)))
+        # A task has steps in Python, and each may have to wait for the interpreter's lock.
+        busy = int(self.job.cost(m, n) // (3 * WORTH_A_THREAD))
+        self.threads = min(problem.threads, busy) if busy > 1 else 1
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
         height = BAND_ROWS // (4 if self.sieve and self.sieve.manhattan else 1)
         height = max(1, min(height, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // (kept + 1)))
@@ -71,12 +76,12 @@ class Search:
     def measure(self, queries: Array, i: Array, j: Array) -> Steps[Array]:
         """The exact distances between rows i of `queries`, as read, and rows j of y."""
         job, y = self.floats, self.problem.y
-        kernel, distances = kernels.paired(job.variant), np.empty(len(i), self.problem.dtype)
+        kernel, distances = kernels.paired(job.variant, True), np.empty(len(i), self.problem.dtype)
         ready = job.is_ready(y)
         for piece in spans(len(i), max(EDGE, BLOCK_BYTES * (8 if ready else 1) // job.row_bytes)):
             rows = job.read(y, None if ready else j[piece])
-            pairs = np.stack([i[piece], j[piece] if ready else np.arange(len(rows))])
-            kernel(queries, rows, job.p, job.factors, distances[piece], pairs)
+            listed = j[piece] if ready else np.arange(len(rows))
+            kernel(queries, rows, job.p, job.factors, distances[piece], i[piece], listed)
             yield
         return distances
 
@@ -90,17 +95,10 @@ def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None
     by_part = np.empty(shape, problem.dtype), np.empty(shape, np.int64)
 
     def task(band: slice, part: slice) -> Steps[None]:
-        rows = np.arange(band.start, band.stop)
-        found = np.empty((len(rows), k), problem.dtype), np.empty((len(rows), k), np.int64)
-        unsettled = np.ones(len(rows), bool)
         if search.sieve:
-            unsettled = yield from _sifted_nearest(search, search.sieve, band, part, k, *found)
-        if unsettled.any():
-            queries = search.job.read(problem.x, rows[unsettled])
-            keys, indices, state = yield from _candidates(search, search.job, queries, part, k)
-            distances = keys.view(problem.dtype)
-            distances[~_in_use(state)] = np.nan  # last, and behind any true NaN
-            found[0][unsettled], found[1][unsettled] = first_k(distances, k, indices)
+            found = yield from _sifted_nearest(search, search.sieve, band, part, k)
+        else:
+            found = yield from _exact_nearest(search, band, part, k)
         if len(search.parts) == 1:
             keep(band, *found)
         else:
@@ -125,21 +123,32 @@ def _nearest_of_a_few(problem: Problem, keep: Callable[[slice, Array, Array], No
     run_spans(task, len(problem.x), step, problem.threads, problem.progress)
 
 
+def _exact_nearest(search: Search, rows: Index, part: slice, k: int) -> Steps[tuple[Array, Array]]:
+    queries = search.job.read(search.problem.x, rows)
+    keys, indices, state = yield from _candidates(search, search.job, queries, part, k)
+    distances = keys.view(search.problem.dtype)
+    distances[~_in_use(state, keys)] = np.nan  # last, and behind any true NaN
+    return first_k(distances, k, indices)
+
+
 def _sifted_nearest(
-    search: Search, sieve: Sieve, band: slice, part: slice, k: int, distances: Array, indices: Array
-) -> Steps[Array]:
-    """Fill the two arrays, and return which of their rows are not proven right."""
+    search: Search, sieve: Sieve, band: slice, part: slice, k: int
+) -> Steps[tuple[Array, Array]]:
     x = search.problem.x
     _, candidates, state = yield from _candidates(search, sieve, sieve.read(x, band), part, k)
     if not candidates.size:
-        return np.ones(len(distances), bool)
-    in_use, queries = _in_use(state), search.floats.read(x, band)
-    exact = np.full(candidates.shape, np.nan, distances.dtype)
+        return (yield from _exact_nearest(search, band, part, k))
+    in_use, queries = _in_use(state, candidates), search.floats.read(x, band)
+    exact = np.full(candidates.shape, np.nan, search.problem.dtype)
     rows = np.repeat(np.arange(len(state)), state[:, COUNT])
     exact[in_use] = yield from search.measure(queries, rows, candidates[in_use])
-    distances[:], indices[:] = first_k(exact, k, candidates)
+    distances, indices = first_k(exact, k, candidates)
     # Every row that is not a candidate has a key above the bound.
-    return ~(sieve.serves(queries) & (sieve.key_above(distances[:, -1]) <= state[:, BOUND]))
+    proven = sieve.serves(queries) & (sieve.key_above(distances[:, -1]) <= state[:, BOUND])
+    if len(others := np.flatnonzero(~proven)):
+        again = yield from _exact_nearest(search, band.start + others, part, k)
+        distances[others], indices[others] = again
+    return distances, indices
 
 
 def _candidates(
@@ -150,7 +159,9 @@ def _candidates(
 
     def room(seen: int) -> int:
         if isinstance(job, Sieve):
-            return 2 * k + 32 + min(int(seen * job.most_passed), SPARE_CANDIDATES // m)
+            # Early on the kth is still far, and even a good filter lets much through.
+            passed = (seen + (n - seen) // 4) * job.most_passed
+            return 2 * k + 32 + min(int(passed), SPARE_CANDIDATES // m)
         return 2 * k
 
     length = min(room(n) * 3 // 2 + 32, n + 1) + SPARE
@@ -174,8 +185,8 @@ def _candidates(
     return keys[:, :used], indices[:, :used], state
 
 
-def _in_use(state: Array) -> Array:
-    return np.arange(state[:, COUNT].max()) < state[:, COUNT, None]
+def _in_use(state: Array, lists: Array) -> Array:
+    return np.arange(lists.shape[1]) < state[:, COUNT, None]
 
 
 def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array], None]) -> None:

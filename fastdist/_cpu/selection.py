@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .flow import Variable, loop, set_bits, stack_array, when, while_
-from .panels import Matrix, lanes_of
-from .simd import INDEX, Pointer, Vec, constant, math, minimum, select
+from .panels import Matrix
+from .simd import INDEX, Pointer, Vec, constant, lanes_of, math, minimum, select
 
 # A query's state: candidates held, the count that prompts a cull, and the greatest key of interest.
 COUNT, LIMIT, BOUND = range(3)

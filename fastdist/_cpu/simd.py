@@ -18,6 +18,8 @@ from llvmlite import ir
 from numba.core import cgutils
 from numpy.typing import DTypeLike
 
+from . import target
+
 Operand: TypeAlias = "Vec | float | np.generic"
 Emitter: TypeAlias = Callable[..., ir.Value]
 
@@ -38,6 +40,10 @@ def emitting_to(destination: ir.IRBuilder) -> Iterator[None]:
         yield
     finally:
         _builders.pop()
+
+
+def lanes_of(dtype: np.dtype) -> int:
+    return target.REGISTER_BYTES // dtype.itemsize
 
 
 def llvm_type(dtype: np.dtype, lanes: int = 1) -> ir.Type:
@@ -112,8 +118,8 @@ class Vec:
     def view(self, dtype: DTypeLike) -> Vec:
         """The same bits as another dtype."""
         dtype = np.dtype(dtype)
-        target = llvm_type(dtype, self.lanes * self.dtype.itemsize // dtype.itemsize)
-        return apply(lambda value: builder().bitcast(value, target), self, dtype=dtype)
+        kind = llvm_type(dtype, self.lanes * self.dtype.itemsize // dtype.itemsize)
+        return apply(lambda value: builder().bitcast(value, kind), self, dtype=dtype)
 
     def astype(self, dtype: DTypeLike) -> Vec:
         dtype, b = np.dtype(dtype), builder()
@@ -127,8 +133,8 @@ class Vec:
             emit = b.fptosi
         else:
             emit = (b.sext if self.dtype.kind == "i" else b.zext) if wider else b.trunc
-        target = llvm_type(dtype, self.lanes)
-        return apply(lambda value: emit(value, target), self, dtype=dtype)
+        kind = llvm_type(dtype, self.lanes)
+        return apply(lambda value: emit(value, kind), self, dtype=dtype)
 
     def bits(self) -> Vec:
         """A one-register mask as an integer, lane 0 in its lowest bit."""
@@ -270,5 +276,7 @@ class Pointer:
         size = self.dtype.itemsize
         cgutils.raw_memcpy(builder(), self.address, source.address, count.register, size)
 
-    def prefetch(self) -> None:
-        call("llvm.prefetch.p0", ir.VoidType(), self._to(ir.IntType(8)), I32(0), I32(3), I32(1))
+    def prefetch(self, level: int = 1) -> None:
+        """Start loading this address's line into the cache of that level."""
+        address = self._to(ir.IntType(8))
+        call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(4 - level), I32(1))

@@ -1,11 +1,11 @@
 """The loops that carry a tile over two sets of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from .codes import CodeTile
-from .flow import either, heap_array, loop, stack_array, when
-from .panels import Broadcast, Matrix, Panel
+from .flow import Variable, either, heap_array, loop, stack_array, when
+from .panels import Broadcast, Matrix, Panel, Stream, Strip
 from .simd import Operand, Pointer, Vec, constant, lanes_below, maximum, minimum, select
 from .tile import Tile
 
@@ -21,7 +21,10 @@ def all_pairs(
     tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink, skew: Vec | None = None
 ) -> None:
     """Give `sink` every row against every panel, or those with a column from i + skew on."""
-    panel = Panel(y, tile.shape.registers, tile.longest_run)
+    if tile.variant.streamed:
+        _streamed_pairs(tile, x, y, sink)
+        return
+    panel = Panel(tile.dtype, tile.shape.registers, tile.longest_run)
     width, zero = panel.width, constant(0)
     panel_size = y.columns * width
     panel_bytes = panel_size * tile.dtype.itemsize
@@ -34,14 +37,12 @@ def all_pairs(
             stop = minimum(first + block, y.rows)
             with when(packing):
                 for j in loop(first, stop, width):
-                    panel.aim(j, y.rows)
+                    panel.aim(Strip(y, j, y.rows))
                     panel.pack(packed + (j - first) * y.columns, zero, y.columns)
             for i in loop(0, x.rows, tile.shape.height):
                 start = first if skew is None else maximum(first, (i + skew) & -width)
                 for j in loop(start, stop, width):
-                    panel.read_from(packed + (j - first) * y.columns, packing)
-                    with when(~packing, likely=False):
-                        panel.aim(j, y.rows)
+                    panel.aim(Strip(y, j, y.rows), (packed + (j - first) * y.columns, packing))
                     _one_tile(tile, x, i, panel, j, sink)
 
 
@@ -58,18 +59,45 @@ def _one_tile(tile: Tile | CodeTile, x: Matrix, i: Vec, panel: Panel, j: Vec, si
         sink(i + r, j, tile.finish(row, Broadcast(x, i + r, 1), panel))
 
 
-def matched_pairs(tile: Tile, x: Matrix, y: Matrix, out: Matrix, indices: Matrix) -> None:
-    """Row i of x against row i of y or, unless it is empty, the pairs that `indices` lists."""
-    panels, count = (
-        [Panel(side, tile.shape.registers, tile.longest_run) for side in (x, y)],
-        out.columns,
-    )
+def _streamed_pairs(tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink) -> None:
+    """For so few rows of x that packing y would cost more than their sums."""
+    panel = Panel(tile.dtype, 1, tile.longest_run)
+    for j in loop(0, y.rows, panel.width):
+        panel.aim(strip := Strip(y, j, y.rows))
+        for i in loop(0, x.rows):
+            row = Broadcast(x, i, 1)
+            sums = _merged(
+                tile.sums(row, Stream(strip) if full else panel)
+                for full in either(j + panel.width <= y.rows)
+            )
+            sink(i, j, tile.finish(sums, row, panel))
+
+
+def matched_pairs(tile: Tile, x: Matrix, y: Matrix, out: Matrix, *indices: Pointer) -> None:
+    """Row i of x against row i of y, or the pairs that two lists of indices name."""
+    panels, count = [Panel(tile.dtype, 1, tile.longest_run) for _ in range(2)], out.columns
     for first in loop(0, count, panels[0].width):
-        for listed in either(indices.columns > 0):
-            for side, panel in enumerate(panels):
-                panel.aim(first, count, indices.row(side) if listed else None)
-        distances = tile.finish(tile.sums(panels[0], panels[1]), panels[0], panels[1])
-        store_between(out.data + first, distances, 0, count - first)
+        strips = [
+            Strip(rows, first, count, index)
+            for rows, index in zip((x, y), indices or (None, None), strict=True)
+        ]
+        for panel, strip in zip(panels, strips, strict=True):
+            panel.aim(strip)
+        sums = _merged(
+            tile.sums(*(map(Stream, strips) if full else panels))
+            for full in either(bool(indices) or first + panels[0].width <= count)
+        )
+        store_between(out.data + first, tile.finish(sums, *panels), 0, count - first)
+
+
+def _merged(branches: Iterator[list[Vec]]) -> list[Vec]:
+    """The values of whichever branch ran."""
+    variables: list[Variable] = []
+    for values in branches:
+        variables = variables or [Variable(value) for value in values]
+        for variable, value in zip(variables, values, strict=True):
+            variable.value = value
+    return [variable.value for variable in variables]
 
 
 def store_between(destination: Pointer, values: Vec, start: Operand, stop: Vec) -> None:

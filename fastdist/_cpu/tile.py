@@ -10,11 +10,10 @@ from .._threads import spans
 from .._variant import CHEBYSHEV, HALF, LARGEST_WHOLE, WHOLE, Variant
 from . import ops
 from .flow import Variable, cases, loop, stack_array, when
-from .panels import Broadcast, Matrix, Panel
+from .panels import Broadcast, Matrix, Side, each_column
 from .shapes import Shape
 from .simd import INDEX, Vec, constant, minimum, select
 
-Side: TypeAlias = Broadcast | Panel
 # Some of the tile's rows, their x and y, the column, and the whole part of p.
 Cell: TypeAlias = tuple[slice, Vec, Vec, Column, int]
 
@@ -141,14 +140,12 @@ class Tile:
                 run.value += memory.load_like(run.value)
 
     def _cells(self, x: Side, y: Side, start: Vec, stop: Vec, wholes: range) -> Iterator[Cell]:
-        words = self.words_to_a_cell
-        read_x, read_y = (side.open(start * words, stop * words) for side in (x, y))
         for whole in cases(self.whole, wholes):
-            for k in loop(start, stop):
+            for k, read_x, read_y in each_column(x, y, start, stop, self.words_to_a_cell):
                 for rows in spans(x.shape[0], self.shape.rows_in_flight):
-                    a, b = read_x(k * words, rows), read_y(k * words, rows)
+                    a, b = read_x(0, rows), read_y(0, rows)
                     if self.variant.split:  # both are exact, so that a - b rounds only once
-                        a, b = a - b, read_y(k * 2 + 1, rows) - read_x(k * 2 + 1, rows)
+                        a, b = a - b, read_y(1, rows) - read_x(1, rows)
                     yield rows, a, b, self.column(k), whole
 
     def column(self, k: Vec) -> Column:

@@ -98,7 +98,7 @@ def matrix(problem: Problem, out: Array) -> None:
         return
     # A dense set is converted in blocks, and only the sparse one is indexed.
     swapped = x.place == "sparse"
-    problem = replace(problem, x=y, y=x) if swapped else problem
+    problem = problem.swapped() if swapped else problem
     bands = list(spans(len(problem.x), max(1, BLOCK_CELLS // max(problem.x.width, len(problem.y)))))
 
     def band(number: int) -> None:

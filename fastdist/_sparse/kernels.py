@@ -14,7 +14,7 @@ from .._cpu import ops
 from .._cpu.flow import Variable, cases, loop, set_bits, when, while_
 from .._cpu.jit import array, compile_vector_code
 from .._cpu.mirror import row_offset
-from .._cpu.panels import Matrix, lanes_of
+from .._cpu.panels import Matrix
 from .._cpu.shapes import Shape
 from .._cpu.simd import (
     INDEX,
@@ -23,6 +23,7 @@ from .._cpu.simd import (
     Vec,
     constant,
     lanes_below,
+    lanes_of,
     maximum,
     minimum,
     select,
