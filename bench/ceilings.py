@@ -10,46 +10,52 @@ from fastdist._cpu import ops, target
 from fastdist._cpu.flow import Variable, loop
 from fastdist._cpu.jit import compile_vector_code
 from fastdist._cpu.simd import lanes_of, spread
+from fastdist._memory import allocate
 
 from .peers import CORES, in_bands
 
-CHAINS = 6  # of each kind, to hide the latency
+CHAINS = 12  # to hide the latency
+
+# For one column of one pair, where a formula has an evident least: all of its vector instructions,
+# and those that only a multiplier can take.
+LEAST_INSTRUCTIONS = {
+    1: (3, 0), 2: (2, 1), np.inf: (2 if target.AVX512 else 3, 0),
+    3: (4, 2), 4: (3, 2), 5: (5, 3), 6: (4, 3), 7: (6, 4), 8: (4, 3),
+}  # fmt: skip
 
 
 @functools.cache
-def _independent_instructions():
+def _independent_instructions(products):
     def issue(rounds, seed):
         dtype = np.dtype(float)
-        start = [spread(seed + chain, dtype, lanes_of(dtype)) for chain in range(2 * CHAINS)]
+        start = [spread(seed + chain, dtype, lanes_of(dtype)) for chain in range(CHAINS)]
         step, chains = start[0], [Variable(value) for value in start]
         for _ in loop(0, rounds):
-            for product, total in zip(chains[:CHAINS], chains[CHAINS:], strict=True):
-                product.value = ops.fma(step, step, product.value)
-                total.value += step
+            for number, chain in enumerate(chains):
+                is_product = number * products % CHAINS < products  # evenly among the sums
+                chain.value = ops.fma(step, step, chain.value) if is_product else chain.value + step
         return sum(chain.value for chain in chains).sum()
 
-    return compile_vector_code(issue, (int64, float64), Path(__file__).read_text(), float64)
-
-
-def instructions_per_cell(p):
-    """Vector instructions for one column of one pair, where a formula has an evident least."""
-    return {1: 3, 2: 2, np.inf: 3, 3: 4, 4: 3, 5: 5, 6: 4, 7: 6, 8: 4}.get(p)
+    key = Path(__file__).read_text(), products
+    return compile_vector_code(issue, (int64, float64), key, float64)
 
 
 def arithmetic(cells, dtype, p):
     """Issue as many vector instructions as that many pair-columns need, on all cores."""
-    if not instructions_per_cell(p):
+    if p not in LEAST_INSTRUCTIONS:
         return None
-    count = cells * np.dtype(dtype).itemsize / target.REGISTER_BYTES * instructions_per_cell(p)
-    kernel = _independent_instructions()
-    return lambda: in_bands(lambda a, b: kernel(b - a, 1.0), int(count / (2 * CHAINS)) + CORES)
+    instructions, products = LEAST_INSTRUCTIONS[p]
+    count = cells * np.dtype(dtype).itemsize / target.REGISTER_BYTES * instructions
+    # A multiplier can add too, so at least half go to them.
+    kernel = _independent_instructions(max(CHAINS // 2, CHAINS * products // instructions))
+    return lambda: in_bands(lambda a, b: kernel(b - a, 1.0), int(count / CHAINS) + CORES)
 
 
 def fresh_result(size, dtype):
     """Allocate a result and fill it, on all cores."""
 
     def call():
-        out = np.empty(size, dtype)
+        out = allocate((size,), np.dtype(dtype))
         in_bands(lambda a, b: out[a:b].fill(1), size)
 
     return call
@@ -57,7 +63,5 @@ def fresh_result(size, dtype):
 
 def one_pass(*arrays):
     """Read the inputs once, on all cores."""
-    flat = [array.ravel() for array in arrays]
-    return lambda: [
-        in_bands(lambda a, b, cells=cells: cells[a:b].max(), len(cells)) for cells in flat
-    ]
+    shares = [np.array_split(array.ravel(), CORES) for array in arrays]
+    return lambda: in_bands(lambda core, _: [s[core].max(initial=0) for s in shares], CORES)

@@ -74,7 +74,7 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
         # Below p = 1 the power shrinks the range, so that a lost gap is a larger term.
         shrink = ops.minimum(p, one)
         lowest = (weight + d + one) * (power_of_two(least_exponent * shrink) / eps)
-        highest = power_of_two(most_exponent * shrink) * ops.minimum(least_weight, one)
+        highest = power_of_two(most_exponent * shrink)
         extreme = (shifts > zero) | (least_weight < least_weight_trusted)
         spread = p * splitter
         return Constants(
@@ -84,7 +84,7 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
             p / p,
             weight,
             ops.select(extreme, inf, lowest),
-            ops.select(p < one, highest, huge),
+            ops.select(p < one, highest * ops.minimum(least_weight, one), highest),
         )
 
     @ops.inline
@@ -126,7 +126,8 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
                 return root * root, abs(t)
             return root, root
         if formula == HALF:
-            return small_power(abs(t), whole), ops.sqrt(abs(t))
+            a, b = ops.sqrt_factors(abs(t))
+            return small_power(abs(t), whole) * a, b
         return ops.exp2(ops.log2(abs(t)) * c.p)
 
     @ops.inline
@@ -154,22 +155,30 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
         return ops.select(present > zero, total, nan)
 
     @ops.inline
-    def wide_root(fraction: Real, exponent: Real, c: Constants) -> Wide:
-        # Rounding (exponent + log) / p as one number would cost as many ulps as it is large.
-        log = ops.log2(fraction)
+    def log_of_root(log: Real, exponent: Real, c: Constants) -> tuple[Real, Real]:
+        """(exponent + log) / p, as a fraction and a whole number.
+
+        Rounding it as one number would cost as many ulps as it is large.
+        """
         whole = ops.rint((exponent + log) * c.inverse_p)
-        rest = ((exponent - whole * c.p_high) - whole * (c.p - c.p_high) + log) * c.inverse_p
+        rest = ops.fma(whole, c.p_high - c.p, ops.fma(whole, -c.p_high, exponent))
+        return (rest + log) * c.inverse_p, whole
+
+    @ops.inline
+    def wide_root(fraction: Real, exponent: Real, c: Constants) -> Wide:
+        rest, whole = log_of_root(ops.log2(fraction), exponent, c)
         return power_of_two(ops.minimum(ops.maximum(rest, -one), one)), whole
 
     @ops.inline
     def root(total: Real, c: Constants) -> Real:
+        """Of NaN, or of a sum in the trusted range."""
         if formula == MANHATTAN or formula == SQUARED or formula == CHEBYSHEV:
             return total
         if formula == EUCLIDEAN:
             return ops.sqrt(total)
         fraction, exponent = ops.split(total)
-        fraction, exponent = wide_root(fraction, exponent, c)
-        return ops.select(total < inf, ops.ldexp(fraction, exponent), total)
+        rest, whole = log_of_root(ops.log2_of_parts(fraction, zero), exponent, c)
+        return ops.select(total < inf, ops.exp2_of_parts(rest, whole), total)
 
     @ops.inline
     def first_tier(total: Real, present: Real, c: Constants) -> tuple[Real, Mask]:

@@ -95,6 +95,29 @@ def test_streamed_rows_give_the_bits_of_packed_ones(dtype, options):
         assert_same(fastdist.paired(Y[[0] * 275], Y, **given), packed[0])
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("value", [np.nan, inf, -inf, 1e38])
+def test_one_odd_cell_among_many_rows_reaches_its_maximum(dtype, value):
+    for cell in (0, 0), (17, 2), (-1, -1):
+        for in_x, in_y in (1, 0), (0, 1), (1, 1):
+            X, Y = points(41, 5, dtype), points(70, 5, dtype)
+            X[cell], Y[cell] = value if in_x else 0, value if in_y else 0
+            with np.errstate(invalid="ignore"):
+                assert_same(fastdist.cdist(X, Y, p=inf), np.abs(X[:, None] - Y).max(axis=2))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [0.5, 1.0001, 1.5, 1.7, 3, 7.5, 8])
+def test_one_gap_is_its_own_distance_over_the_whole_range(compiled, p, dtype):
+    limits = np.finfo(dtype)
+    gaps = np.exp2(np.linspace(limits.minexp, limits.maxexp - 0.001, 20_011)).astype(dtype)
+    gaps = np.append(gaps, np.array([0, limits.max, inf, np.nan], dtype))[:, None]
+    got = fastdist.cdist(np.zeros((3, 1), dtype), gaps, p=p, backend=compiled)
+    assert_close(got[:1].T, gaps, p)
+    if p % 0.5 == 0:  # no logarithm of the gap is rounded
+        np.testing.assert_allclose(got[:1].T, gaps, rtol=8 * limits.eps / min(p, 1))
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "bool"])
 @pytest.mark.parametrize("metric", ["cityblock", "euclidean", "sqeuclidean"])
 def test_bytes_give_the_bits_of_float64(metric, dtype):

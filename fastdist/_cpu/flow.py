@@ -1,7 +1,7 @@
 """Loops, branches, variables and memory for code written on `simd.Vec`."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -95,6 +95,16 @@ class Variable:
         value = spread(value, self._slots.dtype, self._lanes)
         for register, slot in np.broadcast(value.registers, self._slots.registers):
             builder().store(register, slot)
+
+
+def merged(branches: Iterable[list[Vec]]) -> list[Vec]:
+    """The values of whichever branch runs, from a comprehension over `either`."""
+    variables: list[Variable] = []
+    for values in branches:
+        variables = variables or [Variable(value) for value in values]
+        for variable, value in zip(variables, values, strict=True):
+            variable.value = value
+    return [variable.value for variable in variables]
 
 
 def stack_array(size: int, dtype: np.dtype) -> Pointer:

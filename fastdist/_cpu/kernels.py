@@ -22,12 +22,14 @@ from .tile import Tile
 
 
 def _tile(
-    variant: Variant, x: Matrix, p: Vec, factors: Matrix, narrow: bool = False
+    variant: Variant, x: Matrix, y: Matrix, p: Vec, factors: Matrix, narrow: bool = False
 ) -> Tile | CodeTile:
     shape = shape_for(variant, narrow)
     if np.dtype(variant.lane).kind == "i":
         return CodeTile(variant, shape, x.columns)
-    return Tile(variant, shape, x.columns, p, factors)
+    tile = Tile(variant, shape, x.columns, p, factors)
+    tile.survey_rows(x, y)
+    return tile
 
 
 def _compile(body: Any, variant: Variant, *others: Any, returns: Any = None) -> Any:
@@ -53,7 +55,7 @@ def matrix(variant: Variant) -> Any:
                 (out.data + (at + line + 2 * distances.size)).prefetch()
             store_between(out.data + at, distances, i + skew - j, y.rows - j)
 
-        all_pairs(_tile(variant, x, p, factors), x, y, store, skew)
+        all_pairs(_tile(variant, x, y, p, factors), x, y, store, skew)
 
     return _compile(matrix, variant, array(variant.result, writable=True), *[int64] * 4)
 
@@ -63,7 +65,7 @@ def stacks(variant: Variant) -> Any:
     def stacks(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
         """Matrix s is between the sets, of m and of n rows, that `members[s]` names."""
         members, out, m = others
-        tile, n = _tile(variant, x, p, factors, narrow=True), out.columns
+        tile, n = _tile(variant, x, y, p, factors, narrow=True), out.columns
         for s in loop(0, members.rows):
 
             def store(i: Vec, j: Vec, distances: Vec, s: Vec = s) -> None:
@@ -104,7 +106,7 @@ def nearest(variant: Variant) -> Any:
 
         filtering = np.dtype(variant.result).kind == "i"
         sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
-        tile = _tile(variant, x, p, factors)
+        tile = _tile(variant, x, y, p, factors)
         all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
         for i in loop(0, x.rows):
             with when(tidy & (state.row(i)[COUNT] > k)):
@@ -120,7 +122,7 @@ def within(variant: Variant) -> Any:
         """List the pairs whose key is at most `bound`, and count them."""
         bound, pairs, keys = others
         sink = Within(bound, pairs, keys, y.rows)
-        tile = _tile(variant, x, p, factors)
+        tile = _tile(variant, x, y, p, factors)
         all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
         return sink.count.value
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from . import target
+from . import avx512, target
 from .simd import Operand, Vec, apply, builder, constant, math, maximum, minimum, select
 
 __all__ = ["maximum", "minimum", "select"]
@@ -31,6 +31,22 @@ def fma(a: Operand, b: Operand, c: Operand) -> Vec:
 
 def sqrt(x: Vec) -> Vec:
     return math("sqrt", x)
+
+
+def sqrt_factors(x: Vec) -> tuple[Operand, Vec]:
+    """Two factors of about sqrt(x). Beyond the normal numbers, those of the nearest one."""
+    if not target.AVX512:
+        return 1.0, sqrt(x)
+    # Correcting an estimate takes the multipliers half the time that the divider takes.
+    limits = np.finfo(x.dtype)
+    x = select(x < limits.tiny, limits.tiny, x)
+    x = select(x > limits.max, limits.max, x)
+    inverse = avx512.inverse_sqrt(x)
+    root = x * inverse
+    if x.dtype == np.float32:
+        half_inverse = (_bits(inverse) - 2**limits.nmant).view(x.dtype)
+        return root, fma(-root, half_inverse, 1.5)
+    return root, _horner(fma(-root, inverse, 1), [1, 1 / 2, 3 / 8, 5 / 16])
 
 
 def ordered(a: Vec, b: Vec) -> Vec:
@@ -70,9 +86,13 @@ def split(x: Vec) -> tuple[Vec, Vec]:
 
 def log2(x: Vec) -> Vec:
     """For normal numbers. Others give about the lowest or highest exponent."""
-    fraction, exponent = split(x)
+    return log2_of_parts(*split(x))
+
+
+def log2_of_parts(fraction: Vec, exponent: Operand) -> Vec:
+    """Of a number as `split` gives it."""
     s = (fraction - 1) / (fraction + 1)
-    return fma(s, _horner(s * s, _log2_coefficients(x.dtype.itemsize)), exponent)
+    return fma(s, _horner(s * s, _log2_coefficients(s.dtype.itemsize)), exponent)
 
 
 def exp2(x: Vec) -> tuple[Vec, Vec]:
@@ -82,6 +102,12 @@ def exp2(x: Vec) -> tuple[Vec, Vec]:
     rounded = x + _rounder(x, biased=True)
     fraction = x - (rounded - _rounder(x, biased=True))
     return _into_exponent(rounded), _horner(fraction, _exp2_coefficients(x.dtype.itemsize))
+
+
+def exp2_of_parts(fraction: Vec, whole: Vec) -> Vec:
+    """2**(whole + fraction), if that is a normal number and |fraction| is at most a half."""
+    power = _horner(fraction, _exp2_coefficients(fraction.dtype.itemsize))
+    return (_bits(power) + _bits(_into_exponent(whole + _rounder(whole)))).view(power.dtype)
 
 
 def ldexp(fraction: Vec, exponent: Vec) -> Vec:

@@ -19,7 +19,7 @@ def shape_for(variant: Variant, narrow: bool = False) -> Shape:
     """
     many = target.REGISTERS == 32
     if variant.formula == GENERAL:
-        return Shape(4, 2, 4) if target.AVX512 else Shape(3, 2, 3)
+        return Shape(4, 4, 2) if target.AVX512 else Shape(3, 2, 3)
     if variant.formula == HALF or variant.omit or variant.split:
         return Shape(4 if many else 2, 2)
     if many and not narrow:

@@ -112,6 +112,9 @@ class Vec:
     def __invert__(self) -> Vec:
         return apply(builder().not_, self)
 
+    def __neg__(self) -> Vec:
+        return apply(builder().fneg, self)
+
     def __abs__(self) -> Vec:
         return math("fabs", self)
 
@@ -146,7 +149,11 @@ class Vec:
         total = self
         for span in (self.lanes >> step for step in range(1, self.lanes.bit_length())):
             total += shuffle(total, total, [lane ^ span for lane in range(self.lanes)])
-        return Vec(builder().extract_element(total.register, I32(0)), self.dtype)
+        return total.first()
+
+    def first(self) -> Vec:
+        """Lane 0 of one register."""
+        return Vec(builder().extract_element(self.register, I32(0)), self.dtype)
 
     def any(self) -> Vec:
         return functools.reduce(operator.or_, self).bits() != 0

@@ -1,10 +1,10 @@
 """The loops that carry a tile over two sets of rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import TypeAlias
 
 from .codes import CodeTile
-from .flow import Variable, either, heap_array, loop, stack_array, when
+from .flow import either, heap_array, loop, merged, stack_array, when
 from .panels import Broadcast, Matrix, Panel, Stream, Strip
 from .simd import Operand, Pointer, Vec, constant, lanes_below, maximum, minimum, select
 from .tile import Tile
@@ -66,7 +66,7 @@ def _streamed_pairs(tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink) -> 
         panel.aim(strip := Strip(y, j, y.rows))
         for i in loop(0, x.rows):
             row = Broadcast(x, i, 1)
-            sums = _merged(
+            sums = merged(
                 tile.sums(row, Stream(strip) if full else panel)
                 for full in either(j + panel.width <= y.rows)
             )
@@ -83,21 +83,11 @@ def matched_pairs(tile: Tile, x: Matrix, y: Matrix, out: Matrix, *indices: Point
         ]
         for panel, strip in zip(panels, strips, strict=True):
             panel.aim(strip)
-        sums = _merged(
+        sums = merged(
             tile.sums(*(map(Stream, strips) if full else panels))
             for full in either(bool(indices) or first + panels[0].width <= count)
         )
         store_between(out.data + first, tile.finish(sums, *panels), 0, count - first)
-
-
-def _merged(branches: Iterator[list[Vec]]) -> list[Vec]:
-    """The values of whichever branch ran."""
-    variables: list[Variable] = []
-    for values in branches:
-        variables = variables or [Variable(value) for value in values]
-        for variable, value in zip(variables, values, strict=True):
-            variable.value = value
-    return [variable.value for variable in variables]
 
 
 def store_between(destination: Pointer, values: Vec, start: Operand, stop: Vec) -> None:

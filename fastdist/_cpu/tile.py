@@ -8,11 +8,11 @@ import numpy as np
 from .._formulas import Column, arithmetic, run_length
 from .._threads import spans
 from .._variant import CHEBYSHEV, HALF, LARGEST_WHOLE, WHOLE, Variant
-from . import ops
-from .flow import Variable, cases, loop, stack_array, when
+from . import avx512, ops, target
+from .flow import Variable, cases, either, loop, merged, stack_array, when
 from .panels import Broadcast, Matrix, Side, each_column
 from .shapes import Shape
-from .simd import INDEX, Vec, constant, minimum, select
+from .simd import INDEX, Vec, constant, lanes_below, lanes_of, minimum, select
 
 # Some of the tile's rows, their x and y, the column, and the whole part of p.
 Cell: TypeAlias = tuple[slice, Vec, Vec, Column, int]
@@ -24,6 +24,16 @@ def filled(value: float, dtype: np.dtype, x: Side, y: Side) -> Vec:
     """`value` for each pair of x and y."""
     register = constant(value, dtype, y.lanes).register
     return Vec(np.full(np.broadcast_shapes(x.shape, y.shape), register), dtype)
+
+
+def _all_finite(rows: Matrix, asked: Vec) -> Vec:
+    """False, at no cost, unless `asked`."""
+    size, lanes = select(asked, rows.rows * rows.columns, 0), lanes_of(rows.data.dtype)
+    largest = Variable(constant(0, rows.data.dtype, lanes))
+    for at in loop(0, size, lanes):
+        cells = (rows.data + at).load_where(lanes_below(size - at, lanes))
+        largest.value = ops.larger_magnitude(largest.value, cells)
+    return asked & ~(~(largest.value < np.inf)).any()
 
 
 class Tile:
@@ -41,6 +51,13 @@ class Tile:
         self.whole = minimum(p, LARGEST_WHOLE).astype(INDEX)
         self.wholes = WHOLE_PARTS.get(variant.formula, range(1))
         self.c = self.f.constants(p.astype(self.dtype), *self._survey_columns())
+        self._finite: Vec | bool = False
+
+    def survey_rows(self, x: Matrix, y: Matrix) -> None:
+        """Allow a quicker maximum, which would lose a NaN, if these rows cannot give one."""
+        if target.AVX512 and self.variant.formula == CHEBYSHEV and not self.variant.streamed:
+            worth_a_look = minimum(x.rows, y.rows) >= 32
+            self._finite = _all_finite(y, _all_finite(x, worth_a_look))
 
     def sums(self, x: Side, y: Side, zoom: Vec | None = None) -> list[Vec]:
         """Each pair's sum of terms and, when missing cells are omitted, its weight present."""
@@ -51,8 +68,16 @@ class Tile:
             total = f.add_term(sums[0], t if zoom is None else t * zoom, column, whole, self.c)
             return [total, f.add_presence(sums[1], a, b, column)] if counting else [total]
 
+        def grow(sums: list[Vec], a: Vec, b: Vec, column: Column, _: int) -> list[Vec]:
+            t = f.rescale(ops.fma(-self.c.one, b, a), column)  # the maximum occupies the adders
+            return [avx512.larger_magnitude(sums[0], t)]
+
         zeros = [filled(0, self.dtype, x, y)] * (1 + counting)
-        return self._fold(x, y, zeros, add, self.variant.formula != CHEBYSHEV, self.wholes)
+        summing = self.variant.formula != CHEBYSHEV
+        return merged(
+            self._fold(x, y, zeros, grow if finite else add, summing, self.wholes)
+            for finite in either(zoom is None and not counting and self._finite)
+        )
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
         f, c, present = self.f, self.c, sums[-1]

@@ -70,10 +70,23 @@ def operations(lane: str) -> ModuleType:
     def ldexp(fraction: float, exponent: float) -> float:
         return scale(fraction, whole(minimum(maximum(exponent, -reach), reach)))
 
+    @inline
+    def sqrt_factors(x: float) -> tuple[float, float]:
+        return one, sqrt(x)
+
+    @inline
+    def log2_of_parts(fraction: float, exponent: float) -> float:
+        return log2(fraction) + exponent
+
+    @inline
+    def exp2_of_parts(fraction: float, exponent: float) -> float:
+        return ldexp(power_of_two(fraction), exponent)
+
     ops = ModuleType(f"ops_{lane}")
     vars(ops).update(
         inline=inline, fma=fma, sqrt=sqrt, log2=log2, rint=rint, select=select, maximum=maximum,
         minimum=minimum, ordered=ordered, larger_magnitude=larger_magnitude, exp2=exp2, split=split,
-        ldexp=ldexp,
+        ldexp=ldexp, sqrt_factors=sqrt_factors, log2_of_parts=log2_of_parts,
+        exp2_of_parts=exp2_of_parts,
     )  # fmt: skip
     return ops
