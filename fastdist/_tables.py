@@ -18,8 +18,10 @@ def table_rows(table: Any, label: str) -> Rows:
     if hasattr(type(table), "collect") or hasattr(type(table), "compute"):
         raise TypeError(f"{label} is a lazy table: collect or compute it first")
     if hasattr(table, "set_axis"):  # pandas alone allows repeated names, which Narwhals does not
-        names, table = list(table.columns), table.set_axis(range(table.shape[1]), axis=1)
-        frame = nw.from_native(table, eager_only=True)
+        names = table.columns.tolist()
+        if dtype := _plain_float(set(table.dtypes)):  # Narwhals would go column by column
+            return Rows(table.to_numpy(dtype, na_value=np.nan), label, names=names)
+        frame = nw.from_native(table.set_axis(range(len(names)), axis=1), eager_only=True)
     else:
         frame = nw.from_native(_as_narwhals_takes_it(table), eager_only=True)
         names = frame.columns
@@ -40,6 +42,14 @@ def table_rows(table: Any, label: str) -> Rows:
         if missing is not None:
             mask[:, k] = missing
     return Rows(data, label, mask if mask.any() else None, names)
+
+
+def _plain_float(dtypes: set[Any]) -> str | None:
+    """The float that pandas columns of these types, nullable or not, are all read as."""
+    codes = {f"{dtype.kind}{getattr(dtype, 'itemsize', '')}" for dtype in dtypes}
+    if "f8" in codes and all(code in ("f4", "f8") or code[0] in "iub" for code in codes):
+        return "f8"
+    return "f4" if codes == {"f4"} else None
 
 
 def series_numbers(series: Any, label: str) -> tuple[Array, Array | None]:

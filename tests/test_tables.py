@@ -69,6 +69,14 @@ def test_column_types():
     assert np.isnan(fastdist.pdist(pl.DataFrame({"a": [1, 2], "b": [None, None]}))[0])
 
 
+@pytest.mark.parametrize("float_type", ["float64", "Float64", "double[pyarrow]"])
+@pytest.mark.parametrize("other", ["Int64", "boolean", "Float32", "int8[pyarrow]", "Sparse[float]"])
+def test_pandas_floats_beside_columns_with_gaps(float_type, other):
+    X = pd.DataFrame({"a": pd.array([0.5, 3.5, 0.5], float_type), "b": pd.Series([0, 1, nan])})
+    X = X.astype({"b": other})
+    assert_same(fastdist.pdist(X, p=1), np.array([4, nan, nan]))
+
+
 def test_series_as_vectors():
     u, v = pd.Series({"height": 170, "weight": 60}), pd.Series({"weight": 64, "height": 173})
     assert fastdist.euclidean(u, v) == 5
