@@ -53,6 +53,14 @@ def test_options(p, options):
     )
 
 
+@pytest.mark.parametrize("density", [0.05, 0.3, 0.9])
+def test_maxima_that_several_columns_attain(density):
+    random = np.random.default_rng(0)
+    X = random.integers(-1, 3, (200, 12)) * (random.random((200, 12)) < density)
+    for rows in X, X != 0:
+        assert_same(fastdist.pdist(sparse.csr_array(rows), p=inf), reference.pdist(rows, p=inf))
+
+
 def test_formats_and_mixtures(backend):
     X = np.round(mostly_zeros(20, 9))
     expected, S = reference.cdist(X, X, "seuclidean"), sparse.coo_array(X)

@@ -114,7 +114,10 @@ class Arithmetic:
 @loaded_once
 def own_terms(variant: Variant) -> Any:
     def own_terms(*arguments: Any) -> None:
-        """Each entry's term against the origin, and their total for each row."""
+        """Each entry's term against the origin, and their total for each row.
+
+        For a maximum, the entries that attain it share a 1 between them, and the others get 0.
+        """
         rows, f = Compressed(*arguments[:3]), Arithmetic(variant, *arguments[3:8])
         terms, totals = (matrix.data for matrix in arguments[8:])
         for i in loop(0, rows.length):
@@ -126,6 +129,11 @@ def own_terms(variant: Variant) -> Any:
                 else:
                     high.value, low.value = _add_exactly(high.value, low.value, term)
             totals[i] = high.value + low.value
+            if f.is_maximum:
+                for at in loop(*rows.bounds(i)):
+                    low.value += (terms[at] == totals[i]).astype(float)
+                for at in loop(*rows.bounds(i)):
+                    terms[at] = select(terms[at] == totals[i], 1 / low.value, 0)
 
     outputs = [array(float, 1, writable=True)] * 2
     return compile_vector_code(own_terms, (*_COMPRESSED, *_METRIC, *outputs), variant)
@@ -152,25 +160,24 @@ def matrix(variant: Variant) -> Any:
         scratch, sums, out, first, stop, condensed = arguments[19:]
         high, low, n, lanes = sums.row(0), sums.row(1), y.length, lanes_of(np.dtype(float))
 
-        def correct(at: Vec, i: Vec, shared: Vec) -> None:
+        def correct(at: Vec, shared: Vec) -> None:
             j, own = by_column.indices[shared], (x_terms[at], column_terms[shared])
             term = f.term(x.values[at] - by_column.values[shared], x.indices[at])
-            if f.is_maximum:  # a row's own maximum no longer holds if it is in a shared column
-                void = (own[0] == x_totals[i]) | (own[1] == y_totals[j])
-                high[j] = ops.larger_magnitude(high[j], select(void, np.nan, term))
+            if f.is_maximum:
+                high[j], low[j] = ops.larger_magnitude(high[j], term), low[j] + (own[0] + own[1])
             else:
                 high[j], low[j] = _add_exactly(high[j], low[j], term - (own[0] + own[1]))
 
         def finish(i: Vec, j: Vec, row: Pointer) -> None:
-            correction = (high + j).load(lanes) + (low + j).load(lanes)
+            shared, rest = (high + j).load(lanes), (low + j).load(lanes)
             own = x_totals[i], (y_totals + j).load(lanes)
             if f.is_maximum:
-                total = apart = ops.larger_magnitude(
-                    ops.larger_magnitude(correction, own[1]), own[0]
-                )
+                apart = ops.larger_magnitude(own[1], own[0])
+                # A row's own maximum stands while some column that attains it is not shared.
+                total = select(rest < 0.999, ops.larger_magnitude(shared, apart), np.nan)
             else:
                 apart = own[0] + own[1]
-                total = apart + correction
+                total = apart + (shared + rest)
             distances, doubtful = f.tile.f.first_tier(total, total, f.tile.c)
             doubtful |= ~(total >= apart * LEAST_SHARE) | (apart > f.tile.c.highest)
             store_between(row + j, distances, 0, n - j)
@@ -182,7 +189,7 @@ def matrix(variant: Variant) -> Any:
                 (high + j).store(constant(0, float, lanes))
             for at in loop(*x.bounds(i)):
                 for shared in loop(*by_column.bounds(x_slots[at])):
-                    correct(at, i, shared)
+                    correct(at, shared)
             for j in loop(select(condensed, i + 1, 0), n, lanes):
                 finish(i, j, out.data + row_offset(i, n, condensed))
 
