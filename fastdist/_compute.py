@@ -9,7 +9,7 @@ import numpy as np
 from ._backends import backend_for
 from ._problem import Problem
 from ._rows import Array, Rows
-from ._threads import progress_bar, run_tasks, spans
+from ._threads import run_tasks, spans_with_progress
 
 
 def _fill(job: str, problem: Problem, out: Array) -> None:
@@ -42,7 +42,7 @@ def zero_diagonal(band: Array, first_row: int) -> None:
 def iterate_blocks(problem: Problem, max_bytes: int) -> Iterator[tuple[slice, Array]]:
     backend_for(problem)  # fails now, and not at the first block
     m, n = len(problem.x), len(problem.y)
-    height = max(1, max_bytes // max(1, n * problem.dtype.itemsize))
+    height = max_bytes // max(1, n * problem.dtype.itemsize)
 
     def compute(rows: slice) -> Array:
         block = problem.x.empty((rows.stop - rows.start, n), problem.dtype)
@@ -51,13 +51,7 @@ def iterate_blocks(problem: Problem, max_bytes: int) -> Iterator[tuple[slice, Ar
             zero_diagonal(block, rows.start)
         return block
 
-    def iterate() -> Iterator[tuple[slice, Array]]:
-        with progress_bar(-(-m // height), problem.progress) as advance:
-            for rows in spans(m, height):
-                yield rows, compute(rows)
-                advance()
-
-    return iterate()
+    return ((rows, compute(rows)) for rows in spans_with_progress(m, height, problem.progress))
 
 
 def _shape_of(rows: Rows) -> tuple[int, ...]:

@@ -16,9 +16,10 @@ from ._memory import allocate
 from ._metric import MetricName, parse_metric, parse_scale, parse_weights, per_column
 from ._problem import Problem, prepare
 from ._ranking import as_records, first_k, neighbour_dtype, without_self
-from ._rows import Array
+from ._rows import Array, memory_map
 from ._scale import Scale, fit_scale
 from ._search import check_k, nearest
+from ._threads import spans
 
 
 class Plan:
@@ -73,14 +74,21 @@ def _as_dask(value: Any, label: str) -> Any:
         rows = as_rows(value, label)
         if rows.place != "host":
             raise TypeError(f"beside a Dask array, {label} must be a dense array in memory")
-        value = da.from_array(
-            rows.data if rows.mask is None else np.ma.array(rows.data, mask=rows.mask)
-        )
+        data = rows.data if rows.mask is None else np.ma.array(rows.data, mask=rows.mask)
+        on_disk = data.size and memory_map(data) is not None
+        value = _views_of(data) if on_disk else da.from_array(data)
     if value.ndim != 2:
         raise ValueError(f"{label} must be a 2-dimensional array, got shape {value.shape}")
     if math.isnan(value.size):
         raise ValueError(f"{label} has chunks of unknown size: call {label}.compute_chunk_sizes()")
     return _in_rows(value, len(value))
+
+
+def _views_of(data: Array) -> Any:
+    """`from_array` would copy it whole."""
+    views = [data[rows] for rows in spans(len(data), max(1, _chunk_bytes() // data[0].nbytes))]
+    parts = [da.from_delayed(dask.delayed(v), v.shape, meta=np.array(v[:0, :0])) for v in views]
+    return da.concatenate(parts)
 
 
 def _in_rows(array: Any, most: int) -> Any:

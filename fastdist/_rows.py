@@ -75,7 +75,10 @@ class Rows:
     def read_columns(self, dtype: np.dtype, columns: slice) -> Array:
         """As `read`, but with some of the columns for rows, and always a copy."""
         out = np.empty((columns.stop - columns.start, len(self)), dtype)
-        some = self.select(np.arange(columns.start, columns.stop))
+        if self.columns is None and self.mask is None:
+            some = Rows(self.data[:, columns], self.label)
+        else:
+            some = self.select(np.arange(columns.start, columns.stop))
         for rows in spans(len(self), 2048):  # which stay in the cache from one column to the next
             out[:, rows] = some.read(dtype, rows).T
         return out

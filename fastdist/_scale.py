@@ -100,8 +100,8 @@ def _range(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
 def _std(values: Array, low: Array, high: Array) -> tuple[Array, Array]:
     exponent = np.maximum(np.frexp(np.maximum(-low, high))[1], np.finfo(values.dtype).minexp)
     values *= np.ldexp(values.dtype.type(1), -exponent)[:, None]
-    missing = np.isnan(values)
-    count = values.shape[1] - np.count_nonzero(missing, axis=1)
+    missing = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+    count = values.shape[1] - np.bincount(missing[0], minlength=len(values))
     for _ in range(2):  # far from the origin, the first mean is off by more than the spread allows
         values[missing] = 0
         values -= (values.sum(axis=1) / count)[:, None]

@@ -144,6 +144,14 @@ def spans(length: int, step: int) -> Iterator[slice]:
     return (span(i, length, step) for i in range(-(-length // step)))
 
 
+def spans_with_progress(length: int, step: int, shown: bool) -> Iterator[slice]:
+    step = max(step, 1)
+    with progress_bar(-(-length // step), shown) as advance:
+        for part in spans(length, step):
+            yield part
+            advance()
+
+
 def span(i: int, length: int, step: int) -> slice:
     return slice(i * step, min(length, (i + 1) * step))
 

@@ -1,21 +1,25 @@
 """SciPy's condensed order: the upper triangle of a square matrix, row after row."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from ._rows import Array
 
-Whole = TypeVar("Whole", int, Array)
+Whole = TypeVar("Whole", bound=Any)  # an integer, an array of them, or either in a kernel
 
 
 def condensed_length(n: int) -> int:
     return n * (n - 1) // 2
 
 
+def position(i: Whole, j: Any, n: Any) -> Whole:
+    """Of the pair (i, j), where i < j."""
+    return i * n - ((i + 1) * (i + 2) >> 1) + j
+
+
 def row_start(i: Whole, n: int) -> Whole:
-    """The position of the pair (i, i + 1)."""
-    return i * n - i * (i + 1) // 2
+    return position(i, i + 1, n)
 
 
 def pairs_at(positions: Array, n: int) -> tuple[Array, Array]:
@@ -23,7 +27,7 @@ def pairs_at(positions: Array, n: int) -> tuple[Array, Array]:
     after = condensed_length(n) - 1 - positions  # counted from the end, rows grow by one each
     i = n - 2 - ((np.sqrt(8.0 * after + 1) - 1) / 2).astype(np.int64)
     i += positions >= row_start(i + 1, n)  # the root may have been rounded up to a whole number
-    return i, positions - row_start(i, n) + i + 1
+    return i, positions - position(i, 0, n)
 
 
 def store_band(out: Array, band: Array, first: int, n: int) -> None:

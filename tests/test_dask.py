@@ -1,5 +1,6 @@
 import os
 import time
+import tracemalloc
 
 import dask
 import dask.array as da
@@ -43,6 +44,20 @@ def test_two_sets_of_which_one_may_be_local():
         assert_same(fastdist.knn(*pair, k=33).indices.compute(), fastdist.knn(X, Y, k=33).indices)
     assert fastdist.cdist(lazy_x[:0], lazy_y).compute().shape == (0, 33)
     assert fastdist.knn(lazy_x[:0], lazy_y, k=5).indices.compute().shape == (0, 5)
+
+
+def test_a_mapped_file_beside_a_dask_array_is_not_copied(tmp_path):
+    np.save(tmp_path / "Y.npy", points(100_000, 6))
+    mapped, lazy = np.load(tmp_path / "Y.npy", "r"), da.from_array(X)
+    expected = fastdist.knn(lazy, np.array(mapped), k=3).indices.compute()
+    tracemalloc.start()
+    try:
+        with dask.config.set({"array.chunk-size": "1MB"}):
+            found = fastdist.knn(lazy, mapped, k=3)
+        assert tracemalloc.get_traced_memory()[1] < mapped.nbytes / 4
+    finally:
+        tracemalloc.stop()
+    assert_same(found.indices.compute(), expected)
 
 
 def test_names_of_a_table_beside_a_dask_array():

@@ -22,6 +22,14 @@ def test_blocks(backend):
             assert_same(block, fastdist.cdist(X, Y, backend=backend)[rows])
 
 
+def test_a_result_on_huge_pages_is_a_plain_array():
+    X = points(2100, 2)
+    D = fastdist.cdist(X, X)
+    assert type(D) is np.ndarray
+    assert D.flags.carray
+    assert_same(D, fastdist.cdist(X, X, out=np.empty(D.shape)))
+
+
 def test_blocks_checks_its_arguments_at_the_call():
     for wrong in {"p": -1}, {"max_bytes": 0}:
         with pytest.raises(ValueError, match="must be"):

@@ -125,10 +125,18 @@ def test_shapes_and_threads(backend, m, n, workers):
     check_searches(X, Y, ks, (0, 0.3, 1), workers=workers, backend=backend)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", ["ties", "not finite", "outliers"])
+def test_many_rows_against_a_few_centres(compiled, kind, dtype):
+    rows = AWKWARD[kind](points(20_003, 5)).astype(dtype)
+    for n in 1, 2, 13:
+        check_searches(rows, rows[:n], [1], (), backend=compiled)
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int64"])
 def test_integers(compiled, dtype):
     X = np.abs(points(500, 20) * 9).astype(dtype) + (2**60 if dtype == "int64" else 0)
-    check_searches(X[:60], X, [7], backend=compiled)
+    check_searches(X[:60], X, [1, 7], backend=compiled)
 
 
 @pytest.mark.parametrize("n", [40, 2400])

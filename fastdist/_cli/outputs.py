@@ -11,7 +11,7 @@ from .._problem import Problem
 from .._ranking import as_records, neighbour_dtype, without_self
 from .._rows import Array
 from .._search import nearest
-from .._threads import progress_bar, spans
+from .._threads import spans_with_progress
 from .._triangle import condensed_length
 from .._verify import Report, check_matrix, compare
 from .files import new_npy
@@ -47,13 +47,11 @@ def save(
 
 def _write_condensed(problem: Problem, file: BinaryIO) -> None:
     n = len(problem.x)
-    bands = list(spans(n, max(1, BLOCK_BYTES // max(1, n * problem.dtype.itemsize))))
-    with progress_bar(len(bands), problem.progress) as advance:
-        for rows in bands:
-            band = np.empty((rows.stop - rows.start, n - rows.start), problem.dtype)
-            fill_matrix(problem.part(rows, slice(rows.start, n)), band)
-            file.writelines(row[r + 1 :].data for r, row in enumerate(band))
-            advance()
+    height = BLOCK_BYTES // max(1, n * problem.dtype.itemsize)
+    for rows in spans_with_progress(n, height, problem.progress):
+        band = np.empty((rows.stop - rows.start, n - rows.start), problem.dtype)
+        fill_matrix(problem.part(rows, slice(rows.start, n)), band)
+        file.writelines(row[r + 1 :].data for r, row in enumerate(band))
 
 
 def _check_neighbours(found: Array, problem: Problem) -> Report:

@@ -1,18 +1,22 @@
 """Cutting a matrix into tasks: short enough for Ctrl-C, and enough of them for every thread."""
 
-from .._threads import span
+from collections.abc import Callable
+
+from .._threads import run_spans, span
 from .job import Job, Reader
 from .shapes import shape_for
 
 # In nanoseconds. Waking a thread takes some 50 microseconds.
 WORTH_A_THREAD = 150_000
+NOT_WORTH_PLANNING = 2 * WORTH_A_THREAD
 LONGEST_TASK = 4_000_000  # if every pair needs the slowest repair, some 70 times as long
 TASKS_PER_THREAD = 8
 # Task edges fall on multiples of this, which every panel width divides.
 EDGE = 64
+LONGEST_STRIP = 1 << 14  # rows, so that what a task holds for them stays in the cache
 
 
-def task_cost(total: float, threads: int) -> float:
+def _task_cost(total: float, threads: int) -> float:
     share = total / (threads * TASKS_PER_THREAD) if threads > 1 else total
     return min(max(share, WORTH_A_THREAD), LONGEST_TASK)
 
@@ -25,6 +29,20 @@ def even_step(length: int, most: float) -> int:
     return -(-length // (-(-length // most) * EDGE)) * EDGE
 
 
+def task_length(count: int, cost: float, threads: int) -> int:
+    """How many of `count` items, each of `cost` nanoseconds, make a task."""
+    return even_step(count, _task_cost(count * cost, threads) / cost)
+
+
+def run_strips(task: Callable[[slice], None], job: Job, cost: float, *readers: Reader) -> None:
+    """Call `task` on strips of the job's y, whose rows cost `cost` nanoseconds each."""
+    problem, most = job.problem, min(reader.most_rows for reader in readers)
+    step = max(task_length(len(problem.y), cost, problem.threads), job.panel_width())
+    run_spans(
+        task, len(problem.y), min(step, most, LONGEST_STRIP), problem.threads, problem.progress
+    )
+
+
 class Grid:
     """Tall tasks where arithmetic dominates, because each packs its own rows of y; wide ones where
     writing the result does, so that each faults in pages of its own.
@@ -32,7 +50,7 @@ class Grid:
 
     def __init__(self, job: Job, x: Reader, y: Reader, threads: int, in_row_order: bool) -> None:
         m, n, pair_cost = len(job.problem.x), len(job.problem.y), job.pair_cost()
-        budget = task_cost(job.cost(m, n), threads)
+        budget = _task_cost(job.cost(m, n), threads)
         arithmetic = 1 - job.finish_cost() / pair_cost
         rows = max(1024 * arithmetic**2, EDGE, budget / job.cost(1, n))
         rows = min(

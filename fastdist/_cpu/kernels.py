@@ -14,7 +14,7 @@ from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
-from .selection import COUNT, Nearest, Within
+from .selection import COUNT, Closest, Nearest, Within
 from .shapes import Shape, shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
@@ -106,8 +106,7 @@ def nearest(variant: Variant) -> Any:
 
         filtering = np.dtype(variant.result).kind == "i"
         sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
-        tile = _tile(variant, x, y, p, factors)
-        all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
+        all_pairs(_tile(variant, x, y, p, factors), x, y, sink)
         for i in loop(0, x.rows):
             with when(tidy & (state.row(i)[COUNT] > k)):
                 sink.cull(i)
@@ -117,13 +116,21 @@ def nearest(variant: Variant) -> Any:
 
 
 @loaded_once
+def closest(variant: Variant) -> Any:
+    def closest(x: Matrix, y: Matrix, p: Vec, factors: Matrix, found: Matrix) -> None:
+        """For each row of y, the key and the index of the nearest row of x."""
+        all_pairs(_tile(variant, x, y, p, factors), x, y, Closest(found.row(0), found.row(1)))
+
+    return _compile(closest, variant, array(key_dtype(variant), writable=True))
+
+
+@loaded_once
 def within(variant: Variant) -> Any:
     def within(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> Vec:
         """List the pairs whose key is at most `bound`, and count them."""
         bound, pairs, keys = others
         sink = Within(bound, pairs, keys, y.rows)
-        tile = _tile(variant, x, y, p, factors)
-        all_pairs(tile, x, y, lambda i, j, values: sink(i, j, values.astype(variant.result)))
+        all_pairs(_tile(variant, x, y, p, factors), x, y, sink)
         return sink.count.value
 
     lists = array(INDEX, writable=True), array(key_dtype(variant), 1, writable=True)

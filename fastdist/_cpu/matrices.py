@@ -12,7 +12,15 @@ from .._threads import run_spans, run_tasks
 from .._variant import CONDENSED, FULL, UPPER
 from . import kernels
 from .encoding import job_for
-from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, Grid, even_step, task_cost
+from .grid import (
+    EDGE,
+    LONGEST_TASK,
+    NOT_WORTH_PLANNING,
+    WORTH_A_THREAD,
+    Grid,
+    run_strips,
+    task_length,
+)
 from .job import BLOCK_BYTES, Job, Reader, readers
 
 
@@ -40,7 +48,7 @@ def condensed(problem: Problem, out: Array) -> None:
 def _at_once(job: Job, out: Array, m: int, n: int, layout: int) -> bool:
     """Do a small job here and now, where planning would take longer."""
     problem = job.problem
-    if job.cost(m, n) > 2 * WORTH_A_THREAD or problem.progress:
+    if job.cost(m, n) > NOT_WORTH_PLANNING or problem.progress:
         return False
     x, y = job.read(problem.x), job.read(problem.y)
     kernels.matrix(job.variant)(x, y, job.p, job.factors, out, 0, 0, n, layout)
@@ -50,7 +58,7 @@ def _at_once(job: Job, out: Array, m: int, n: int, layout: int) -> bool:
 def direct_call(problem: Problem, condensed: bool, streamed: bool) -> tuple[Any, ...]:
     """For `_small`: the kernel, p, factors and layout, and the most cells worth a single call."""
     job = Job(problem)
-    cells = int(2 * WORTH_A_THREAD / job.pair_cost() * problem.x.width)
+    cells = int(NOT_WORTH_PLANNING / job.pair_cost() * problem.x.width)
     kernel = kernels.matrix(job.variant._replace(streamed=streamed))
     return kernel, job.p, job.factors, CONDENSED if condensed else FULL, cells
 
@@ -80,23 +88,21 @@ def _transposed(job: Job, out: Array) -> None:
 
     So they are the job's x, and `out` is its result's transpose.
     """
-    problem, kernel, (m, n) = job.problem, kernels.matrix(job.variant), out.shape
-    (x, y), threads = readers(job), problem.threads
-    few = x[:]
+    kernel, n = kernels.matrix(job.variant), out.shape[1]
+    few, y = job.read(job.problem.x), Reader(job, job.problem.y, reused=False)
 
     def fill(rows: slice) -> None:
         block = np.empty((n, rows.stop - rows.start), out.dtype)
         kernel(few, y[rows], job.p, job.factors, block, 0, 0, block.shape[1], FULL)
         out[rows] = block.T
 
-    most = min(task_cost(job.cost(n, m), threads) / job.cost(n, 1), y.most_rows, 8192)
-    run_spans(fill, m, even_step(m, most), threads, problem.progress)
+    run_strips(fill, job, job.cost(n, 1), y)
 
 
 def paired(problem: Problem, out: Array) -> None:
     job, m = Job(problem), len(out)
     kernel, pair_cost = kernels.paired(job.variant, False), job.cost(1, 2)
-    if m * pair_cost < 2 * WORTH_A_THREAD and not problem.progress:
+    if m * pair_cost < NOT_WORTH_PLANNING and not problem.progress:
         kernel(job.read(problem.x), job.read(problem.y), job.p, job.factors, out)
         return
     x, y = (Reader(job, rows, reused=False) for rows in (problem.x, problem.y))
@@ -104,9 +110,7 @@ def paired(problem: Problem, out: Array) -> None:
     def fill(rows: slice) -> None:
         kernel(x[rows], y[rows], job.p, job.factors, out[rows])
 
-    threads = problem.threads
-    most = min(max(task_cost(m * pair_cost, threads) / pair_cost, EDGE), x.most_rows, y.most_rows)
-    run_spans(fill, m, even_step(m, most), threads, problem.progress)
+    run_strips(fill, job, pair_cost, x, y)
 
 
 def stacks(problem: Problem, members: Array, out: Array) -> bool:
@@ -123,7 +127,7 @@ def stacks(problem: Problem, members: Array, out: Array) -> bool:
         x_sets, y_sets = x[first[0] * m : last[0] * m], y[first[1] * n : last[1] * n]
         kernel(x_sets, y_sets, job.p, job.factors, members[part] - first, out[part], m)
 
-    run_spans(fill, count, int(task_cost(count * cost, threads) / cost), threads, problem.progress)
+    run_spans(fill, count, task_length(count, cost, threads), threads, problem.progress)
     return True
 
 

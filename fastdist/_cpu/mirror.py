@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from .._triangle import position
 from .flow import either, loop
 from .panels import Matrix
 from .simd import Operand, Pointer, Vec, lanes_of, maximum, minimum, select
@@ -13,7 +14,7 @@ PATCH = 64
 
 def row_offset(i: Vec, n: Vec, condensed: Vec) -> Vec:
     """Where entry (i, 0) of a result n wide is, or would be."""
-    return i * n - select(condensed, (i + 1) * (i + 2) >> 1, 0)
+    return select(condensed, position(i, 0, n), i * n)
 
 
 def mirror(

@@ -7,7 +7,6 @@ it cannot settle are searched again without it.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 import numpy as np
@@ -15,19 +14,18 @@ import numpy as np
 from .._problem import Problem
 from .._ranking import first_k
 from .._rows import Array, Index
-from .._threads import run_spans, run_tasks, spans
+from .._threads import run_tasks, spans
 from . import kernels
 from .encoding import Sieve, job_for, sieve_for
-from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
+from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step, run_strips
 from .job import BLOCK_BYTES, Job, Reader
-from .matrices import matrix
 from .selection import BOUND, COUNT, GAVE_UP, SPARE
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
 
 BAND_ROWS = 1024
-FEW_ROWS = 256
+FEW_ROWS = 2048
 # Per task: the room that a sieve has for extra candidates, and the pairs listed at once.
 SPARE_CANDIDATES = 1 << 19
 LIST_LENGTH = 1 << 18
@@ -87,11 +85,12 @@ class Search:
 
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None]) -> None:
-    if k == 1 and len(problem.y) <= FEW_ROWS:
+    m, n = len(problem.x), len(problem.y)
+    if k == 1 and n <= min(FEW_ROWS, 16 * m, BLOCK_BYTES // Job(problem).row_bytes):
         _nearest_of_a_few(problem, keep)
         return
     search = Search(problem, k)
-    shape = len(problem.x) * (len(search.parts) > 1), len(search.parts), k
+    shape = m * (len(search.parts) > 1), len(search.parts), k
     by_part = np.empty(shape, problem.dtype), np.empty(shape, np.int64)
 
     def task(band: slice, part: slice) -> Steps[None]:
@@ -106,21 +105,23 @@ def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None
             by_part[1][band, search.parts.index(part)] = found[1]
 
     search.run(task)
-    if m := shape[0]:
+    if len(search.parts) > 1:
         keep(slice(0, m), *first_k(by_part[0].reshape(m, -1), k, by_part[1].reshape(m, -1)))
 
 
 def _nearest_of_a_few(problem: Problem, keep: Callable[[slice, Array, Array], None]) -> None:
-    """As in k-means: lists of candidates would cost more than the distances."""
-    n, serial = len(problem.y), replace(problem, workers=1)
+    """As in k-means. The few are the job's x, so that each query has a lane and needs no list."""
+    job = job_for(problem.swapped())
+    kernel, few = kernels.closest(job.variant), job.read(problem.y)
+    queries = Reader(job, problem.x, reused=False)
 
     def task(rows: slice) -> None:
-        block = np.empty((rows.stop - rows.start, n), problem.dtype)
-        matrix(serial.part(rows), block)
-        keep(rows, *first_k(block, 1))
+        count = rows.stop - rows.start
+        found = np.empty((2, count + EDGE), kernels.key_dtype(job.variant))
+        kernel(few, queries[rows], job.p, job.factors, found)
+        keep(rows, found[0, :count, None].view(problem.dtype), found[1, :count, None])
 
-    step = min((1 << 17) // n, int(LONGEST_TASK / Job(problem).cost(n, 1)))
-    run_spans(task, len(problem.x), step, problem.threads, problem.progress)
+    run_strips(task, job, job.cost(len(few), 1), queries)
 
 
 def _exact_nearest(search: Search, rows: Index, part: slice, k: int) -> Steps[tuple[Array, Array]]:

@@ -54,6 +54,20 @@ class Within:
             self.count.value = at + 1
 
 
+class Closest:
+    """Keeps the least key in each column, and the first row that has it. Both are padded."""
+
+    def __init__(self, keys: Pointer, rows: Pointer) -> None:
+        self.keys, self.rows = keys, rows
+
+    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
+        keys = keys_of(distances)
+        least, row = ((memory + j).load_like(keys) for memory in (self.keys, self.rows))
+        nearer = (keys < least) | (i == 0)
+        (self.keys + j).store(select(nearer, keys, least))
+        (self.rows + j).store(select(nearer, i.astype(row.dtype), row))
+
+
 @dataclass
 class Nearest:
     """Holds for each row, in order of index, a set of candidates that includes its k nearest.

@@ -56,7 +56,7 @@ def _one_tile(tile: Tile | CodeTile, x: Matrix, i: Vec, panel: Panel, j: Vec, si
             memory.store(value)
     for r in loop(0, rows):
         row = [(memory + r * panel.width).load(panel.lanes, panel.shape[1]) for memory in sums]
-        sink(i + r, j, tile.finish(row, Broadcast(x, i + r, 1), panel))
+        sink(i + r, j, tile.finish(row, Broadcast(x, i + r, 1), panel).astype(tile.variant.result))
 
 
 def _streamed_pairs(tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink) -> None:
@@ -70,7 +70,7 @@ def _streamed_pairs(tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink) -> 
                 tile.sums(row, Stream(strip) if full else panel)
                 for full in either(j + panel.width <= y.rows)
             )
-            sink(i, j, tile.finish(sums, row, panel))
+            sink(i, j, tile.finish(sums, row, panel).astype(tile.variant.result))
 
 
 def matched_pairs(tile: Tile, x: Matrix, y: Matrix, out: Matrix, *indices: Pointer) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import cuda
 
 from .._formulas import run_length
+from .._triangle import position
 from .._variant import CHEBYSHEV, CONDENSED, FULL, GENERAL, HALF, UPPER, WHOLE, Variant
 from .ops import SIMULATED, inline
 from .pair import device_functions
@@ -15,6 +16,8 @@ from .pair import device_functions
 SIDE = 2 if SIMULATED else 16
 THREADS = SIDE * SIDE
 STAGED = 16  # words of each row in shared memory at a time; it divides every run
+
+condensed_position = inline(position)
 
 
 def results_per_thread(variant: Variant) -> tuple[int, int]:
@@ -44,7 +47,7 @@ def matrix(variant: Variant) -> Any:
     @inline
     def put(out: Any, i: int, j: int, n: int, layout: int, value: float) -> None:
         if layout == CONDENSED:
-            out[unsigned(i * n - (i + 1) * (i + 2) // 2 + j)] = value
+            out[unsigned(condensed_position(i, j, n))] = value
         else:
             out[unsigned(i * n + j)] = value
             if layout == UPPER:

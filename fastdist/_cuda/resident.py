@@ -13,7 +13,7 @@ from numba import cuda
 from .._device_rows import outline
 from .._problem import Problem
 from .._rows import FLOAT32
-from .._threads import progress_bar, spans
+from .._threads import spans_with_progress
 from .._variant import CONDENSED, FULL, UPPER
 from . import kernels
 from .launch import Launcher, configuration
@@ -79,11 +79,9 @@ def paired(problem: Problem, out: Any) -> None:
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Any, Any], None]) -> None:
     n = len(problem.y)
-    bands = list(spans(len(problem.x), max(1, SEARCH_CELLS // n)))
-    with _session(problem) as session, progress_bar(len(bands), problem.progress) as advance:
-        for rows in bands:
+    with _session(problem) as session:
+        for rows in spans_with_progress(len(problem.x), SEARCH_CELLS // n, problem.progress):
             block = session.library.empty((rows.stop - rows.start, n), problem.dtype)
             session.matrix(session.x[rows], block, FULL)
             # A radix sort would put a NaN with its sign bit set first.
             keep(rows, *session.library.sort_rows(abs(block), k))
-            advance()

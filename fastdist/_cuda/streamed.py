@@ -11,7 +11,7 @@ from numba import cuda
 from .._problem import Problem
 from .._rows import Array, Rows
 from .._threads import progress_bar, run_spans, spans
-from .._triangle import row_start
+from .._triangle import position
 from .._variant import FULL
 from .launch import Launcher
 
@@ -97,7 +97,7 @@ def condensed(problem: Problem, out: Array) -> None:
     def store(rows: slice, columns: slice, block: Array) -> None:
         for i in range(rows.start, min(rows.stop, columns.stop - 1)):
             first = max(columns.start, i + 1)
-            at = row_start(i, len(problem.x)) + first - i - 1
+            at = position(i, first, len(problem.x))
             out[at : at + columns.stop - first] = block[i - rows.start, first - columns.start :]
 
     upper = [(rows, columns) for rows, columns in _grid(problem) if columns.stop > rows.start + 1]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._cpu.grid import task_cost
+from .._cpu.grid import task_length
 from .._factors import column_factors, variant_for
 from .._problem import Problem
 from .._rows import BLOCK_CELLS, FLOAT64, Array, Rows
 from .._sparse_rows import SparseRows
-from .._threads import run_spans, run_tasks, spans
+from .._threads import run_spans, spans_with_progress
 from . import kernels
 
 _SPARE = 16  # entries: a register's worth
@@ -88,7 +88,7 @@ def _fill(problem: Problem, out: Array, condensed: bool) -> None:
 
     # Rough nanoseconds, as if a tenth of the pairs had to be merged.
     row_cost, threads = 2 * n + (x.count / m * n + y.count) / 3, problem.threads
-    run_spans(band, m, int(task_cost(m * row_cost, threads) / row_cost), threads, problem.progress)
+    run_spans(band, m, task_length(m, row_cost, threads), threads, problem.progress)
 
 
 def matrix(problem: Problem, out: Array) -> None:
@@ -99,15 +99,12 @@ def matrix(problem: Problem, out: Array) -> None:
     # A dense set is converted in blocks, and only the sparse one is indexed.
     swapped = x.place == "sparse"
     problem = problem.swapped() if swapped else problem
-    bands = list(spans(len(problem.x), max(1, BLOCK_CELLS // max(problem.x.width, len(problem.y)))))
-
-    def band(number: int) -> None:
-        part = problem.part(bands[number])
+    height = BLOCK_CELLS // max(problem.x.width, len(problem.y))
+    for rows in spans_with_progress(len(problem.x), height, problem.progress):
+        part = problem.part(rows)
         block = np.empty((len(part.x), len(part.y)), out.dtype)
         _fill(part, block.reshape(-1), condensed=False)
-        (out.T if swapped else out)[bands[number]] = block
-
-    run_tasks(band, len(bands), 1, problem.progress)
+        (out.T if swapped else out)[rows] = block
 
 
 def condensed(problem: Problem, out: Array) -> None:
@@ -121,5 +118,5 @@ def paired(problem: Problem, out: Array) -> None:
     def band(rows: slice) -> None:
         kernel(*x.arrays, *y.arrays, *job.metric, _scratch(x, y), out, rows.start, rows.stop)
 
-    cost, threads = 10 * (m + x.count + y.count), problem.threads
-    run_spans(band, m, int(task_cost(cost, threads) / cost * m), threads, problem.progress)
+    row_cost, threads = 10 * (m + x.count + y.count) / m, problem.threads
+    run_spans(band, m, task_length(m, row_cost, threads), threads, problem.progress)
