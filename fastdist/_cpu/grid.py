@@ -13,6 +13,7 @@ LONGEST_TASK = 4_000_000  # if every pair needs the slowest repair, some 70 time
 TASKS_PER_THREAD = 8
 # Task edges fall on multiples of this, which every panel width divides.
 EDGE = 64
+FEW_BYTES = 1 << 20  # the most of x that one task can carry over a whole panel of y
 LONGEST_STRIP = 1 << 14  # rows, so that what a task holds for them stays in the cache
 
 

@@ -14,6 +14,7 @@ from . import kernels
 from .encoding import job_for
 from .grid import (
     EDGE,
+    FEW_BYTES,
     LONGEST_TASK,
     NOT_WORTH_PLANNING,
     WORTH_A_THREAD,
@@ -21,7 +22,7 @@ from .grid import (
     run_strips,
     task_length,
 )
-from .job import BLOCK_BYTES, Job, Reader, readers
+from .job import Job, Reader, readers
 
 
 def matrix(problem: Problem, out: Array) -> None:
@@ -30,7 +31,7 @@ def matrix(problem: Problem, out: Array) -> None:
         matrix(problem.swapped(), out.reshape(1, m))
     elif not _at_once(job, out, m, n, FULL):
         on_disk = memory_map(out) is not None
-        if m > n and 2 * n <= job.panel_width() and n * job.row_bytes <= BLOCK_BYTES:
+        if m > n and 2 * n <= job.panel_width() and n * job.row_bytes <= FEW_BYTES:
             _transposed(job_for(problem.swapped()), out)
         # Copying a distance across the diagonal costs about as much as finishing one.
         elif problem.one_set and not on_disk and job.pair_cost() > 1.5 * job.finish_cost():

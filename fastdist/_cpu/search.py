@@ -17,7 +17,7 @@ from .._rows import Array, Index
 from .._threads import run_tasks, spans
 from . import kernels
 from .encoding import Sieve, job_for, sieve_for
-from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step, run_strips
+from .grid import EDGE, FEW_BYTES, LONGEST_TASK, WORTH_A_THREAD, even_step, run_strips
 from .job import BLOCK_BYTES, Job, Reader
 from .selection import BOUND, COUNT, GAVE_UP, SPARE
 
@@ -86,7 +86,7 @@ class Search:
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None]) -> None:
     m, n = len(problem.x), len(problem.y)
-    if k == 1 and n <= min(FEW_ROWS, 16 * m, BLOCK_BYTES // Job(problem).row_bytes):
+    if k == 1 and n <= min(FEW_ROWS, 16 * m, FEW_BYTES // Job(problem).row_bytes):
         _nearest_of_a_few(problem, keep)
         return
     search = Search(problem, k)
