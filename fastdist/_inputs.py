@@ -13,6 +13,10 @@ from ._device_rows import DeviceRows, device_of, library_of
 from ._rows import Array, Rows
 
 _REFUSED = {"c": "complex numbers", "M": "dates", "m": "time spans", "V": "records"}
+_RESHAPE_HINT = (
+    ": for one row, pass x.reshape(1, -1) or table.iloc[[i]]; "
+    "for one column, x.reshape(-1, 1) or table[[name]]"
+)
 
 
 def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
@@ -36,7 +40,7 @@ def as_rows(value: Any, label: str, stacks: bool = False) -> Rows:
     if data.ndim != 2 and not (stacks and data.ndim > 2 and not sparse):
         raise ValueError(
             f"{label} must be a 2-dimensional array, got shape {tuple(data.shape)}"
-            + ": for one row, take rows[[i]] or table.iloc[[i]]" * (data.ndim == 1)
+            + _RESHAPE_HINT * (data.ndim == 1)
         )
     if sparse:
         from ._sparse_rows import SparseRows

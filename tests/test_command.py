@@ -82,6 +82,7 @@ def test_neighbours(other):
         ("X.npy -k 90", "candidates, 89"),
         ("X.npy -o X.npy", "also an input"),
         ("X.npy -o folder.npy", "not a regular file"),
+        ("X.npy -o absent/D.npy", "there is no folder"),
         ("X.npy -o D.csv", "must end in .npy"),
         ("X.npy Y.npy --scale std", "--scale S.npy"),
         ("long.npy", "not enough space"),

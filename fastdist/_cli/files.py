@@ -26,9 +26,12 @@ def load(path: Path) -> Array:
         start = file.read(len(npy.MAGIC_PREFIX))
     if not npy.MAGIC_PREFIX.startswith(start):
         array = f"np.loadtxt({str(path)!r}, delimiter=',', ndmin=2)"
+        header = ", with skiprows=1 if it has a header"
         if path.suffix == ".npz":
-            array = f"np.load({str(path)!r})['arr_0']"
-        raise ValueError(f"{path} is not a .npy file: convert it, as by np.save(NEW_NAME, {array})")
+            array, header = f"np.load({str(path)!r})['arr_0']", ""
+        raise ValueError(
+            f"{path} is not a .npy file: convert it, as by np.save(NEW_NAME, {array}){header}"
+        )
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # a damaged header can raise nearly anything
@@ -51,6 +54,8 @@ def new_npy(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> Iterator[Bin
     path = path.resolve()
     if path.exists() and not path.is_file():
         raise ValueError(f"cannot write {path}: it is not a regular file")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
     size, free = math.prod(shape) * dtype.itemsize, shutil.disk_usage(path.parent).free
     if size + _HEADER_BYTES > free:
         raise OSError(

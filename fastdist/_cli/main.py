@@ -120,7 +120,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if others and arguments.scale in METHODS:
         raise ValueError(
             "with two files it is not clear which to fit the scale on: pass --scale S.npy, made by "
-            f"np.save('S.npy', fastdist.column_scale(train, {arguments.scale!r}))"
+            f"np.save('S.npy', fastdist.column_scale(np.load('TRAIN.npy'), {arguments.scale!r}))"
         )
     if k is not None:
         check_k(k, len(sets[-1]), not others)
