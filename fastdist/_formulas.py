@@ -71,7 +71,8 @@ def arithmetic(ops: ModuleType, variant: Variant) -> SimpleNamespace:
     def constants(p: Real, d: Real, weight: Real, least_weight: Real, shifts: Real) -> Constants:
         """`weight` and `shifts` are totals over the `d` columns, the latter of magnitudes."""
         p = ops.minimum(ops.maximum(p, least_p), most_p)
-        # Below p = 1 the power shrinks the range, so that a lost gap is a larger term.
+        # Below p = 1 the power shrinks the range, so that a lost gap is a larger term. These limits
+        # also catch the gaps of 0 and inf that `ops` treats as the nearest normal number.
         shrink = ops.minimum(p, one)
         lowest = (weight + d + one) * (power_of_two(least_exponent * shrink) / eps)
         highest = power_of_two(most_exponent * shrink)

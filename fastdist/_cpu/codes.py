@@ -31,6 +31,11 @@ from .simd import (
 from .tile import filled
 
 
+def has_own_terms(variant: Variant) -> bool:
+    is_filter = np.dtype(variant.result).kind == "i"
+    return is_filter or variant.formula != MANHATTAN
+
+
 class CodeTile:
     """The counterpart of `Tile`. The caller sees to it that no distance exceeds a lane."""
 
@@ -39,7 +44,7 @@ class CodeTile:
     def __init__(self, variant: Variant, shape: Shape, words: Vec) -> None:
         self.variant, self.shape, self.dtype = variant, shape, np.dtype(variant.lane)
         self.manhattan = variant.formula == MANHATTAN
-        self.has_own_terms = not self.manhattan or np.dtype(variant.result).kind == "i"
+        self.has_own_terms = has_own_terms(variant)
         self.d = words - int(self.has_own_terms)
 
     def sums(self, x: Side, y: Side) -> list[Vec]:

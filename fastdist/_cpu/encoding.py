@@ -9,6 +9,7 @@ from .._problem import Problem
 from .._rows import FLOAT32, HALVES, Array, Index, Rows
 from .._variant import MANHATTAN, Variant
 from . import kernels, target
+from .codes import has_own_terms
 from .encoder import LARGEST_RADIUS
 from .job import Job
 
@@ -26,18 +27,19 @@ class CodeJob(Job):
     """Rows read as `source`, and coded as `(row - centre) * gain`."""
 
     def __init__(
-        self, problem: Problem, source: np.dtype, centre: Any, gain: Any, radius: float
+        self, problem: Problem, source: np.dtype, centre: Any, gain: Any, exact: bool
     ) -> None:
         super().__init__(problem)
         self.manhattan, d = self.variant.formula == MANHATTAN, problem.x.width
         lane = "int64" if self.manhattan else "int32"
-        self.variant = Variant(self.variant.formula, lane, lane, streamed=self.variant.streamed)
+        result = problem.dtype.name if exact else lane
+        self.variant = Variant(self.variant.formula, lane, result, streamed=self.variant.streamed)
         self.factors = np.empty((3, 0), lane)
-        own_term = not self.manhattan or source.kind == "f"
+        own_term = has_own_terms(self.variant)
         self._words = -(-d // (8 if self.manhattan else 2)) + own_term
         self._encode = kernels.encode(source, self.manhattan, own_term)
         self.row_bytes = self._words * self.factors.itemsize
-        self._source, self._radius = source, radius
+        self._source, self._radius = source, math.inf if exact else LARGEST_RADIUS
         self._grid = np.zeros((2, d + 16), np.promote_types(source, FLOAT32))
         self._grid[0, :d], self._grid[1, :d] = centre, gain
 
@@ -57,9 +59,8 @@ class ByteJob(CodeJob):
     def __init__(self, problem: Problem) -> None:
         signed = problem.x.dtype.kind == "i"
         super().__init__(
-            problem, np.dtype("i1" if signed else "u1"), 128 * (not signed), 1, math.inf
+            problem, np.dtype("i1" if signed else "u1"), 128 * (not signed), 1, exact=True
         )
-        self.variant = self.variant._replace(result=problem.dtype.name)
 
     def is_ready(self, rows: Rows) -> bool:
         return self.manhattan and rows.width == self.row_bytes and rows.is_clean(np.dtype("u1"))
@@ -77,6 +78,9 @@ class Sieve(CodeJob):
 
         distance * steps_per_unit >= the codes' distance - error.
 
+    At p = 1 that error is d. A row that in fact moved by r adds floor(d / 2 - r) to its keys, which
+    keeps the inequality and, on average, takes half of the slack out of it.
+
     The grid is fitted to a sample. A poor one makes the bound weak, but never wrong.
     """
 
@@ -86,7 +90,7 @@ class Sieve(CodeJob):
         d, manhattan = problem.x.width, problem.metric.p == 1
         self._steps_per_unit = (127 if manhattan else LARGEST_RADIUS) / extent
         gain = factors * self._steps_per_unit
-        super().__init__(problem, problem.work, centre, gain, LARGEST_RADIUS)
+        super().__init__(problem, problem.work, centre, gain, exact=False)
         eps = float(np.finfo(problem.work).eps)
         self._error = d * 1.001 if manhattan else d**0.5 + LARGEST_RADIUS * (d + 8) * eps
         # What a search adds to the kth key so as to be likely to get past `key_above`.

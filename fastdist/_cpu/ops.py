@@ -34,7 +34,7 @@ def sqrt(x: Vec) -> Vec:
 
 
 def sqrt_factors(x: Vec) -> tuple[Operand, Vec]:
-    """Two factors of about sqrt(x). Beyond the normal numbers, those of the nearest one."""
+    """Two factors of about sqrt(x). Beyond the normal numbers, perhaps of the nearest one."""
     if not target.AVX512:
         return 1.0, sqrt(x)
     # Correcting an estimate takes the multipliers half the time that the divider takes.

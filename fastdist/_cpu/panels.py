@@ -154,7 +154,7 @@ class Stream:
             self._rows, self._listed_next = rows[:lanes], rows[lanes:]
 
     def open(self, start: Vec, stop: Vec) -> Callable[[Vec], CellReader]:
-        """For a single column."""
+        """For column `start` alone: `each_column` takes runs block by block."""
         column = self.take(Block(start, group_of(self.dtype), stop - start))(0)
         return lambda k: column
 

@@ -20,7 +20,10 @@ Sink: TypeAlias = Callable[[Vec, Vec, Vec], None]  # row, first column, a panel'
 def all_pairs(
     tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Sink, skew: Vec | None = None
 ) -> None:
-    """Give `sink` every row against every panel, or those with a column from i + skew on."""
+    """Give `sink` every row against every panel, or those with a column from i + skew on.
+
+    That only saves work: a sink may get more.
+    """
     if tile.variant.streamed:
         _streamed_pairs(tile, x, y, sink)
         return

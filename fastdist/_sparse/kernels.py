@@ -35,6 +35,8 @@ from .._variant import CHEBYSHEV, Variant
 
 # A sum below this share of the two rows' own has lost too many digits.
 LEAST_SHARE = 1 / 64
+# What the shares of a row's maximum (see `own_terms`) add up to at least, after rounding.
+ALL_SHARES = 0.999
 
 _PAST_THE_END = np.iinfo(np.int64).max
 _INDICES, _FLOATS = array(INDEX, 1), array(float, 1)
@@ -163,7 +165,7 @@ def matrix(variant: Variant) -> Any:
         def correct(at: Vec, shared: Vec) -> None:
             j, own = by_column.indices[shared], (x_terms[at], column_terms[shared])
             term = f.term(x.values[at] - by_column.values[shared], x.indices[at])
-            if f.is_maximum:
+            if f.is_maximum:  # `low` adds up the shares of the two maxima
                 high[j], low[j] = ops.larger_magnitude(high[j], term), low[j] + (own[0] + own[1])
             else:
                 high[j], low[j] = _add_exactly(high[j], low[j], term - (own[0] + own[1]))
@@ -174,7 +176,7 @@ def matrix(variant: Variant) -> Any:
             if f.is_maximum:
                 apart = ops.larger_magnitude(own[1], own[0])
                 # A row's own maximum stands while some column that attains it is not shared.
-                total = select(rest < 0.999, ops.larger_magnitude(shared, apart), np.nan)
+                total = select(rest < ALL_SHARES, ops.larger_magnitude(shared, apart), np.nan)
             else:
                 apart = own[0] + own[1]
                 total = apart + (shared + rest)
