@@ -7,12 +7,12 @@ columns are as efficient as a thousand, and every pair is summed in the same ord
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .flow import loop, outlined, stack_array, when
-from .simd import INDEX, Operand, Pointer, Vec, constant, grid, lanes_of, maximum, minimum
+from .simd import Operand, Pointer, Vec, grid, lanes_of, maximum, minimum
 from .transpose import Block, blocks, group_of
 
 # Of a word of the current column, and of some of the tile's rows.
@@ -82,7 +82,6 @@ class Panel:
     def __init__(self, dtype: np.dtype, registers: int, longest_run: int) -> None:
         self.lanes, self.width = lanes_of(dtype), registers * lanes_of(dtype)
         self.shape = 1, registers
-        self._starts = stack_array(self.width, INDEX)
         self._run = stack_array(longest_run * self.width, dtype)
 
     def aim(self, strip: Strip, copy: tuple[Pointer, Vec] | None = None) -> None:
@@ -90,18 +89,9 @@ class Panel:
         self._strip, self._copy = strip, copy
 
     def pack(self, packed: Pointer, start: Vec, stop: Vec) -> None:
-        strip, width, step = self._strip, self.width, lanes_of(INDEX)
-        if strip.listed is None:
-            numbers = [
-                strip.number(constant(range(r, r + step), INDEX, step))
-                for r in range(0, width, step)
-            ]
-            self._starts.store(grid([numbers]) * strip.matrix.columns)
-        else:
-            for lane in loop(0, width):
-                self._starts[lane] = strip.number(lane) * strip.matrix.columns
-        upcoming = strip.upcoming(width) + start * width
-        _pack(strip.matrix.data + start, self._starts, stop - start, packed, upcoming, width=width)
+        matrix, first, end, listed = self._strip
+        rows = (first, end) if listed is None else (first, end, listed)
+        _pack(packed, start, stop, matrix.data, matrix.columns, *rows, width=self.width)
 
     def open(self, start: Vec, stop: Vec) -> Callable[[Vec], CellReader]:
         """Make a run of columns ready to be read."""
@@ -122,16 +112,18 @@ class Panel:
 
 @outlined
 def _pack(
-    source: Pointer, starts: Pointer, columns: Vec, packed: Pointer, upcoming: Pointer, width: int
+    packed: Pointer, start: Vec, stop: Vec, data: Pointer, columns: Vec, *rows: Any, width: int
 ) -> None:
-    lanes = lanes_of(source.dtype)
+    """`rows` is the rest of a `Strip`."""
+    strip, lanes = Strip(Matrix(data, rows[1], columns), *rows), lanes_of(data.dtype)
+    upcoming = strip.upcoming(width) + start * width
     for first in loop(0, width, lanes):
-        rows = [source + starts[first + r] for r in range(lanes)]
-        for block in blocks(constant(0), columns, source.dtype):
-            registers = block.columns(rows)
+        sources = [strip.matrix.row(strip.number(first + r)) for r in range(lanes)]
+        for block in blocks(start, stop, data.dtype):
+            registers = block.columns(sources)
             for c in block.offsets():
-                k = block.first + c
-                (upcoming + (first * columns + k * lanes)).prefetch(level=2)
+                k = block.first + c - start
+                (upcoming + (first * (stop - start) + k * lanes)).prefetch(level=2)
                 (packed + (k * width + first)).store(registers[c])
 
 
