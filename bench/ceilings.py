@@ -40,11 +40,14 @@ def _independent_instructions(products):
     return compile_vector_code(issue, (int64, float64), key, float64)
 
 
-def arithmetic(cells, dtype, p):
-    """Issue as many vector instructions as that many pair-columns need, on all cores."""
+def arithmetic(cells, dtype, p, factors=0):
+    """Issue as many vector instructions as that many pair-columns need, on all cores.
+
+    Each of a column's `factors`, a weight or a scale, is one more multiplication.
+    """
     if p not in LEAST_INSTRUCTIONS:
         return None
-    instructions, products = LEAST_INSTRUCTIONS[p]
+    instructions, products = (count + factors for count in LEAST_INSTRUCTIONS[p])
     count = cells * np.dtype(dtype).itemsize / target.REGISTER_BYTES * instructions
     # A multiplier can add too, so at least half go to them.
     kernel = _independent_instructions(max(CHAINS // 2, CHAINS * products // instructions))

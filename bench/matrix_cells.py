@@ -61,6 +61,10 @@ def against_all():
                 )
 
 
+def one_triangle(X, factors=0):
+    return ceilings.arithmetic(X.size * (len(X) - 1) // 2, X.dtype, 2, factors)
+
+
 def one_set():
     for dtype in FLOATS:
         for n, d in (3001, 64), (2003, 384):
@@ -77,6 +81,7 @@ def one_set():
                 "our two sets": lambda X: partial(fastdist.cdist, X, X),
             }
             both[CEILING + "result"] = lambda X: ceilings.fresh_result(len(X) ** 2, X.dtype)
+            both[CEILING + "arithmetic"] = one_triangle
             yield cell(f"square {size}", 1.7, contenders=both, error=error)
             for label, target, metric, options in [
                 ("pdist", 8, "euclidean", {}),
@@ -87,6 +92,8 @@ def one_set():
                     name: calling(module.pdist, metric, **options)
                     for name, module in ((US, fastdist), ("SciPy", distance))
                 }
+                factors = int(label != "pdist")
+                contenders[CEILING + "arithmetic"] = partial(one_triangle, factors=factors)
                 yield cell(
                     f"{label} {size}",
                     target,
