@@ -62,6 +62,6 @@ def cpu_kernels() -> ModuleType | None:
 def _import_kernels() -> ModuleType | Exception | None:
     try:
         import numba
-    except (ImportError, OSError) as error:  # OSError: llvmlite's library would not load
+    except Exception as error:  # such as a library that will not load, or Python shutting down
         return error
     return None if numba.config.DISABLE_JIT else import_module("._cpu.backend", __package__)

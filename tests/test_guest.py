@@ -150,8 +150,11 @@ except (ImportError, RuntimeError) as error:
 """
 
 
-def test_without_numba():
-    values, message = run_python("sys.modules['numba'] = None" + EVERYTHING).splitlines()
+@pytest.mark.parametrize("error", ["ImportError", "RuntimeError"])
+def test_without_numba(error, tmp_path):
+    (tmp_path / "numba.py").write_text(f"raise {error}('broken')")
+    code = "sys.path.insert(0, sys.argv[1])" + EVERYTHING
+    values, message = run_python(code, tmp_path).splitlines()
     assert values == "5.0 5.0 5.0 ['RuntimeWarning']"
     assert "needs numba" in message
 
