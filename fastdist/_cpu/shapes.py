@@ -18,6 +18,8 @@ def shape_for(variant: Variant, narrow: bool = False) -> Shape:
     Broadcasting a cell of x takes an arithmetic unit's turn, so wide tiles are the fastest.
     """
     many = target.REGISTERS == 32
+    if narrow and target.AVX512:
+        return Shape(4, 1, 4)
     if variant.formula == GENERAL:
         return Shape(4, 4, 2) if target.AVX512 else Shape(3, 2, 3)
     if variant.formula == HALF or variant.omit or variant.split:
