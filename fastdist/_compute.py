@@ -71,20 +71,20 @@ def stack_shape(x: Rows, y: Rows) -> tuple[int, ...]:
 
 def fill_stacks(problem: Problem, out: Array) -> None:
     *axes, m, n = out.shape
-    members = np.empty((*axes, 2), np.int64)  # which set of x and of y each matrix is between
+    members = np.empty((2, *axes), np.int64)  # which set of x and of y each matrix is between
     for side, rows in enumerate((problem.x, problem.y)):
         own_axes = _shape_of(rows)[:-1]
-        members[..., side] = np.arange(math.prod(own_axes)).reshape(own_axes)
-    members = members.reshape(-1, 2)
-    out = out.reshape(len(members), m, n)
+        members[side] = np.arange(math.prod(own_axes)).reshape(own_axes)
+    members = members.reshape(2, -1)
+    out = out.reshape(members.shape[1], m, n)
 
     def one(s: int) -> None:
-        i, j = members[s].tolist()
+        i, j = members[:, s].tolist()
         part = problem.part(slice(i * m, (i + 1) * m), slice(j * n, (j + 1) * n))
         fill_matrix(replace(part, y=part.x) if problem.one_set else part, out[s])
 
     at_once = getattr(backend_for(problem), "stacks", None)
     if not (at_once and problem.x.width and out.size and at_once(problem, members, out)):
-        run_tasks(one, len(members), 1, problem.progress)
+        run_tasks(one, len(out), 1, problem.progress)
     elif problem.one_set:
-        out.reshape(len(members), -1)[:, :: n + 1] = 0
+        out.reshape(len(out), -1)[:, :: n + 1] = 0

@@ -63,16 +63,16 @@ def matrix(variant: Variant) -> Any:
 @loaded_once
 def stacks(variant: Variant) -> Any:
     def stacks(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
-        """Matrix s is between the sets, of m and of n rows, that `members[s]` names."""
+        """Matrix s is between the sets, of m and of n rows, that `members[:, s]` names."""
         members, out, m = others
         tile, n = _tile(variant, x, y, p, factors, narrow=True), out.columns
-        for s in loop(0, members.rows):
+        for s in loop(0, members.columns):
 
             def store(i: Vec, j: Vec, distances: Vec, s: Vec = s) -> None:
                 store_between(out.row(s * m + i) + j, distances, 0, n - j)
 
-            x_set = Matrix(x.row(members.row(s)[0] * m), m, x.columns)
-            y_set = Matrix(y.row(members.row(s)[1] * n), n, y.columns)
+            x_set = Matrix(x.row(members.row(0)[s] * m), m, x.columns)
+            y_set = Matrix(y.row(members.row(1)[s] * n), n, y.columns)
             all_pairs(tile, x_set, y_set, store)
 
     return _compile(stacks, variant, array(INDEX), array(variant.result, 3, writable=True), int64)

@@ -124,9 +124,10 @@ def stacks(problem: Problem, members: Array, out: Array) -> bool:
     x, y = (Reader(job, rows, reused=True) for rows in (problem.x, problem.y))
 
     def fill(part: slice) -> None:
-        first, last = members[part].min(axis=0), members[part].max(axis=0) + 1
-        x_sets, y_sets = x[first[0] * m : last[0] * m], y[first[1] * n : last[1] * n]
-        kernel(x_sets, y_sets, job.p, job.factors, members[part] - first, out[part], m)
+        sets = members[:, part]
+        first, last = sets.min(axis=1, keepdims=True), sets.max(axis=1) + 1
+        x_sets, y_sets = x[first[0, 0] * m : last[0] * m], y[first[1, 0] * n : last[1] * n]
+        kernel(x_sets, y_sets, job.p, job.factors, sets - first, out[part], m)
 
     run_spans(fill, count, task_length(count, cost, threads), threads, problem.progress)
     return True
