@@ -31,9 +31,13 @@ from .simd import (
 from .tile import filled
 
 
+def is_filter(variant: Variant) -> bool:
+    """Whether the result is the codes' own integer key, and not a distance."""
+    return np.dtype(variant.result).kind == "i"
+
+
 def has_own_terms(variant: Variant) -> bool:
-    is_filter = np.dtype(variant.result).kind == "i"
-    return is_filter or variant.formula != MANHATTAN
+    return is_filter(variant) or variant.formula != MANHATTAN
 
 
 class CodeTile:
@@ -63,7 +67,7 @@ class CodeTile:
         return [a + b + total.value if self.manhattan else a + b - (total.value << 1)]
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
-        if np.dtype(self.variant.result).kind == "i":
+        if is_filter(self.variant):
             return sums[0]
         # As the float64 kernel would, so that both give the same bits.
         total = sums[0].astype(np.float64)

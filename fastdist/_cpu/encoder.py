@@ -6,12 +6,11 @@ import numpy as np
 
 from . import ops
 from .flow import Variable, either, loop, when
-from .panels import Matrix
+from .panels import PREFETCH_BYTES, Matrix
 from .simd import INDEX, Pointer, Vec, constant, lanes_below, lanes_of, maximum, minimum, select
 
 # The squared diameter of this ball, with what rounding adds, just fits an int32.
 LARGEST_RADIUS = 23_000
-_PREFETCH_BYTES = 16 << 10
 
 
 class Encoder:
@@ -64,7 +63,7 @@ class Encoder:
         for k in loop(0, d, lanes):
             for full in either(d - k >= lanes):
                 at = self.rows.row(i) + k
-                (at + _PREFETCH_BYTES // at.dtype.itemsize).prefetch(level=2)
+                (at + PREFETCH_BYTES // at.dtype.itemsize).prefetch(level=2)
                 cells = at.load(lanes) if full else at.load_where(lanes_below(d - k, lanes))
                 centre, gain = ((self.grid.row(r) + k).load(lanes) for r in range(2))
                 yield k, (cells.astype(self.real) - centre) * gain

@@ -35,9 +35,7 @@ class CodeJob(Job):
         result = problem.dtype.name if exact else lane
         self.variant = Variant(self.variant.formula, lane, result, streamed=self.variant.streamed)
         self.factors = np.empty((3, 0), lane)
-        own_term = has_own_terms(self.variant)
-        self._words = -(-d // (8 if self.manhattan else 2)) + own_term
-        self._encode = kernels.encode(source, self.manhattan, own_term)
+        self._words = -(-d // (8 if self.manhattan else 2)) + has_own_terms(self.variant)
         self.row_bytes = self._words * self.factors.itemsize
         self._source, self._radius = source, math.inf if exact else LARGEST_RADIUS
         self._grid = np.zeros((2, d + 16), np.promote_types(source, FLOAT32))
@@ -49,7 +47,8 @@ class CodeJob(Job):
     def read(self, rows: Rows, index: Index | None = None) -> Array:
         block = rows.read(self._source, index)
         codes = np.empty((len(block) + 4, self._words), self.variant.lane)
-        self._encode(block, self._grid, self._radius, codes)
+        encode = kernels.encode(self._source, self.manhattan, has_own_terms(self.variant))
+        encode(block, self._grid, self._radius, codes)
         return codes[: len(block)]
 
 

@@ -8,7 +8,7 @@ from numba import boolean, float64, int64
 from .._threads import loaded_once
 from .._variant import CONDENSED, FULL, MANHATTAN, Variant
 from . import ops
-from .codes import CodeTile
+from .codes import CodeTile, is_filter
 from .encoder import Encoder
 from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
@@ -104,7 +104,7 @@ def nearest(variant: Variant) -> Any:
             distance = ops.sqrt(distance) + margin
             return minimum(distance * distance, 2.0**31 - 2).astype(INDEX)
 
-        filtering = np.dtype(variant.result).kind == "i"
+        filtering = is_filter(variant)
         sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
         all_pairs(_tile(variant, x, y, p, factors), x, y, sink)
         for i in loop(0, x.rows):

@@ -18,7 +18,7 @@ from .transpose import Block, blocks, group_of
 # Of a word of the current column, and of some of the tile's rows.
 CellReader: TypeAlias = Callable[[int, slice], Vec]
 # Rows in order are prefetched at least this far ahead.
-_PREFETCH_BYTES = 16 << 10
+PREFETCH_BYTES = 16 << 10
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Strip(NamedTuple):
         The hardware cannot foresee many rows read side by side, but keeps up with a prefetch that
         goes straight through them.
         """
-        least = _PREFETCH_BYTES // self.matrix.data.dtype.itemsize
+        least = PREFETCH_BYTES // self.matrix.data.dtype.itemsize
         return self.matrix.row(self.number(0)) + maximum(self.matrix.columns * width, least)
 
 

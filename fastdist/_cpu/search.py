@@ -85,8 +85,8 @@ class Search:
 
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Array, Array], None]) -> None:
-    m, n = len(problem.x), len(problem.y)
-    if k == 1 and n <= min(FEW_ROWS, 16 * m, FEW_BYTES // Job(problem).row_bytes):
+    m, n, row_bytes = len(problem.x), len(problem.y), problem.x.width * problem.work.itemsize
+    if k == 1 and n <= min(FEW_ROWS, 16 * m, FEW_BYTES // row_bytes):
         _nearest_of_a_few(problem, keep)
         return
     search = Search(problem, k)

@@ -55,7 +55,12 @@ class Tile:
 
     def survey_rows(self, x: Matrix, y: Matrix) -> None:
         """Allow a quicker maximum, which would lose a NaN, if these rows cannot give one."""
-        if target.AVX512 and self.variant.formula == CHEBYSHEV and not self.variant.streamed:
+        variant = self.variant
+        if (
+            target.AVX512
+            and variant.formula == CHEBYSHEV
+            and not (variant.omit or variant.streamed)
+        ):
             worth_a_look = minimum(x.rows, y.rows) >= 32
             self._finite = _all_finite(y, _all_finite(x, worth_a_look))
 
@@ -76,7 +81,7 @@ class Tile:
         summing = self.variant.formula != CHEBYSHEV
         return merged(
             self._fold(x, y, zeros, grow if finite else add, summing, self.wholes)
-            for finite in either(zoom is None and not counting and self._finite)
+            for finite in either(zoom is None and self._finite)
         )
 
     def finish(self, sums: list[Vec], x: Side, y: Side) -> Vec:
