@@ -7,7 +7,17 @@ It serves 8-bit input, and the filter that spares a neighbour search most of its
 
 A row's last word is a term of its own, which goes into all its distances. For p = 2 that is its
 squared norm. For p = 1 only the filter has one: by how much rounding fell short of the worst case.
+
+Where adders are to spare, the words of p = 2 go in threes, and the first two of each three share
+one multiplication (Winograd's inner product):
+
+    (x0 + y1)(x1 + y0) = x0 y0 + x1 y1 + x0 x1 + y0 y1
+
+The own terms take the last two products out again. Sums may wrap on the way to a key that fits.
 """
+
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,20 +25,14 @@ from .._threads import spans
 from .._variant import EUCLIDEAN, MANHATTAN, Variant
 from . import ops, target
 from .flow import Variable, loop
-from .panels import Side, each_column
+from .panels import CellReader, Side, each_column
 from .shapes import Shape
-from .simd import (
-    Vec,
-    apply,
-    call,
-    lanes_of,
-    llvm_type,
-    math,
-    minimum,
-    shuffle,
-    spread,
-)
+from .simd import Vec, apply, call, lanes_of, llvm_type, math, minimum, shuffle, spread
 from .tile import filled
+
+Count = TypeVar("Count", int, Vec)
+
+LARGEST_CODE = 2**14 - 1  # so that the sum of two is an int16
 
 
 def is_filter(variant: Variant) -> bool:
@@ -38,6 +42,12 @@ def is_filter(variant: Variant) -> bool:
 
 def has_own_terms(variant: Variant) -> bool:
     return is_filter(variant) or variant.formula != MANHATTAN
+
+
+def threes_in(words: Count, variant: Variant) -> Count | None:
+    """How many threes a row starts with, before any words that go singly."""
+    pays = target.SPARE_ADDERS and variant.formula != MANHATTAN and not variant.streamed
+    return words // 3 if pays else None
 
 
 class CodeTile:
@@ -53,13 +63,23 @@ class CodeTile:
 
     def sums(self, x: Side, y: Side) -> list[Vec]:
         total = Variable(filled(0, self.dtype, x, y))
+
+        def add(first: Vec | int, end: Vec, words: int, step: Callable[..., Vec]) -> None:
+            def cells(read: CellReader, row: slice) -> list[Vec]:
+                return [spread(read(word, row), self.dtype, y.lanes) for word in range(words)]
+
+            run = self.longest_run // words
+            for start in loop(first, end, run):
+                for _, read_x, read_y in each_column(x, y, start, minimum(start + run, end), words):
+                    for row in spans(x.shape[0], 1):
+                        total[row].value += step(*cells(read_x, row), *cells(read_y, row))
+
         step = _absolute_differences if self.manhattan else _products
-        for start in loop(0, self.d, self.longest_run):
-            stop = minimum(start + self.longest_run, self.d)
-            for _, read_x, read_y in each_column(x, y, start, stop):
-                for row in spans(x.shape[0], 1):
-                    a, b = spread(read_x(0, row), self.dtype, y.lanes), read_y(0, row)
-                    total[row].value += step(a, b)
+        if (threes := threes_in(self.d, self.variant)) is None:
+            add(0, self.d, 1, step)
+        else:
+            add(0, threes, 3, _products_of_three)
+            add(3 * threes, self.d, 1, step)
         if not self.has_own_terms:
             return [total.value]
         a, b = (side.open(self.d, self.d + 1)(self.d)(0, slice(None)) for side in (x, y))
@@ -80,6 +100,11 @@ def _products(x: Vec, y: Vec) -> Vec:
     if target.X86:
         return _x86(["sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"], x, y, np.int32)
     return _add_neighbours(x.astype(np.int32) * y.astype(np.int32))
+
+
+def _products_of_three(x0: Vec, x1: Vec, x2: Vec, y0: Vec, y1: Vec, y2: Vec) -> Vec:
+    a, b = (u.view(np.int16) + v.view(np.int16) for u, v in ((x0, y1), (x1, y0)))
+    return _products(a, b) + _products(x2, y2)
 
 
 def _absolute_differences(x: Vec, y: Vec) -> Vec:

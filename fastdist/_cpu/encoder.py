@@ -4,10 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from . import ops
+from . import ops, target
+from .codes import LARGEST_CODE
 from .flow import Variable, either, loop, when
 from .panels import PREFETCH_BYTES, Matrix
-from .simd import INDEX, Pointer, Vec, constant, lanes_below, lanes_of, maximum, minimum, select
+from .simd import (
+    INDEX,
+    Pointer,
+    Vec,
+    constant,
+    lanes_below,
+    lanes_of,
+    maximum,
+    minimum,
+    select,
+    shuffle,
+)
 
 # The squared diameter of this ball, with what rounding adds, just fits an int32.
 LARGEST_RADIUS = 23_000
@@ -18,7 +30,7 @@ class Encoder:
 
     That range is convex, so that pulling two rows in can only bring them closer. Whole registers
     are read from `grid` and written to `codes`: the first is padded with zeros, and the second has
-    spare rows.
+    spare rows. `grid[2]` marks the codes that share a multiplication with the word before.
     """
 
     def __init__(self, rows: Matrix, grid: Matrix, codes: Matrix) -> None:
@@ -48,14 +60,20 @@ class Encoder:
     def _store_words(self, i: Vec, shrink: Vec | None = None) -> Vec:
         """Return the row's squared norm. Unless that is in range, the codes are arbitrary."""
         row = self.codes.row(i)
-        squares, norm = (Variable(constant(0, t, self.lanes)) for t in (self.real, np.dtype("i4")))
+        squares = Variable(constant(0, self.real, self.lanes))
+        own, previous = (Variable(constant(0, np.int32, self.lanes)) for _ in range(2))
         for k, values in self._registers(i):
             squares.value = ops.fma(values, values, squares.value)
             scaled = values if shrink is None else select(shrink > 0, values * shrink, 0)
-            code = ops.nearest_int32(scaled)
+            code = factor = ops.nearest_int32(scaled)
+            if target.SPARE_ADDERS:
+                code = minimum(maximum(code, -LARGEST_CODE), LARGEST_CODE)
+                before = shuffle(previous.value, code, range(self.lanes - 2, 2 * self.lanes - 2))
+                shares = (self.grid.row(2) + k).load(self.lanes) > 0
+                factor, previous.value = select(shares, code + before + before, code), code
             (Pointer(row.address, np.int16) + k).store(code.astype(np.int16))
-            norm.value += code * code
-        row[self.codes.columns - 1] = norm.value.sum()
+            own.value += code * factor
+        row[self.codes.columns - 1] = own.value.sum()
         return squares.value.sum()
 
     def _registers(self, i: Vec) -> Iterator[tuple[Vec, Vec]]:

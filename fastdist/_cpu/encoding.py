@@ -9,7 +9,7 @@ from .._problem import Problem
 from .._rows import FLOAT32, HALVES, Array, Index, Rows
 from .._variant import MANHATTAN, Variant
 from . import kernels, target
-from .codes import has_own_terms
+from .codes import LARGEST_CODE, has_own_terms, threes_in
 from .encoder import LARGEST_RADIUS
 from .job import Job
 
@@ -38,8 +38,10 @@ class CodeJob(Job):
         self._words = -(-d // (8 if self.manhattan else 2)) + has_own_terms(self.variant)
         self.row_bytes = self._words * self.factors.itemsize
         self._source, self._radius = source, math.inf if exact else LARGEST_RADIUS
-        self._grid = np.zeros((2, d + 16), np.promote_types(source, FLOAT32))
+        self._grid = np.zeros((3, d + 16), np.promote_types(source, FLOAT32))
         self._grid[0, :d], self._grid[1, :d] = centre, gain
+        threes = threes_in(self._words - 1, self.variant) or 0
+        self._grid[2, : 6 * threes].reshape(threes, 6)[:, 2:4] = 1
 
     def is_ready(self, rows: Rows) -> bool:
         return False
@@ -100,7 +102,7 @@ class Sieve(CodeJob):
 
     def serves(self, queries: Array) -> Array:
         """Which queries the bound holds for: all but those that are not finite, or nearly so."""
-        centre, gain = self._grid[:, : queries.shape[1]]
+        centre, gain = self._grid[:2, : queries.shape[1]]
         with np.errstate(all="ignore"):
             return np.abs((queries - centre) * gain).max(axis=1) < 1e9
 
@@ -141,6 +143,7 @@ def sieve_for(job: Job, kept: float) -> Sieve | None:
             extent = 1.1 * _middle(np.abs(offsets).max(axis=1)) * (1 + 8 / x.width)
         else:
             extent = np.vecdot(offsets, offsets).max() ** 0.5 * (1 + 4 / x.width**0.5)
+            extent = max(extent, np.abs(offsets).max() * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
         # Within these limits the gains are normal numbers, and only a far outlier can overflow.
         magnitudes = np.concatenate([factors, extent / factors, np.abs(centre) + 1])
         limit = float(np.finfo(problem.work).max) ** 0.4

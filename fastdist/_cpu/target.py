@@ -18,3 +18,5 @@ INSTRUCTION_SET = "AVX-512" if AVX512 else "AVX2" if AVX2 else "NEON" if ARM els
 REGISTER_BYTES = 64 if AVX512 else 32 if AVX2 else 16
 REGISTERS = 32 if AVX512 or ARM else 16
 FMA = has("fma") or ARM
+# Two of the four vector units multiply integers and add the product, and the other two only add.
+SPARE_ADDERS = CPU_NAME in ("znver4", "znver5")
