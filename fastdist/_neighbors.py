@@ -7,6 +7,7 @@ from ._matches import Matches
 from ._metric import MetricName, real_number
 from ._problem import Options, as_sets, prepare
 from ._search import check_k, nearest, within
+from ._small import small_knn, small_radius
 
 
 class Neighbors(NamedTuple):
@@ -32,6 +33,8 @@ def knn(
     >>> distances, indices
     (array([[1., 5.]]), array([[2, 1]]))
     """
+    if found := small_knn(X, Y, metric, k, options):
+        return Neighbors(*found)
     if is_lazy(X) or is_lazy(Y):
         from . import _dask
 
@@ -64,4 +67,6 @@ def radius(
     """
     if not real_number(r, "r") >= 0:
         raise ValueError(f"r must be at least 0, got {r!r}")
+    if found := small_radius(X, Y, metric, abs(r), options):
+        return found
     return within(prepare(as_sets(X, Y, ("X", "Y")), metric, **options), abs(r))

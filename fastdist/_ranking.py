@@ -10,7 +10,10 @@ _FEW = 512
 
 def first_k(distances: Array, k: int, indices: Array | None = None) -> tuple[Array, Array]:
     """The distances, and their `indices` or else their positions."""
-    rows, order = np.arange(len(distances))[:, None], _order(distances, k)
+    order = _order(distances, k)
+    if len(order) == 1:
+        return distances.take(order), order if indices is None else indices.take(order)
+    rows = np.arange(len(order))[:, None]
     return distances[rows, order], order if indices is None else indices[rows, order]
 
 

@@ -128,6 +128,10 @@ class Rows:
         return None
 
 
+def numbers_of(index: Index) -> Array:
+    return np.arange(index.start, index.stop) if isinstance(index, slice) else index
+
+
 def working_dtype(sets: Sequence[Rows]) -> np.dtype:
     """The narrowest dtype that subtracts the rows with one rounding."""
     dtype = working_floats((sets[0].dtype, sets[-1].dtype))

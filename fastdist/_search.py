@@ -11,7 +11,7 @@ from ._matches import Collector, Matches
 from ._memory import check_fits
 from ._problem import Problem, whole_number
 from ._ranking import first_k, without_self
-from ._rows import Array
+from ._rows import Array, Index, numbers_of
 from ._threads import run_spans
 
 _BLOCK_BYTES = 8 << 20
@@ -32,11 +32,9 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
     distances, indices = (problem.x.empty((m, k), t) for t in (problem.dtype, np.dtype(np.int64)))
     wanted = k + problem.one_set
 
-    def keep(rows: slice, *found: Array) -> None:
+    def keep(rows: Index, *found: Array) -> None:
         if problem.one_set:
-            found = without_self(
-                found[0], found[1], problem.x.put(np.arange(rows.start, rows.stop))
-            )
+            found = without_self(found[0], found[1], problem.x.put(numbers_of(rows)))
         distances[rows], indices[rows] = found
 
     def keep_from(first: int, block: Array, part: slice) -> None:
@@ -53,14 +51,17 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
     return distances, indices
 
 
+def rounded(r: float, dtype: np.dtype) -> np.floating:
+    with np.errstate(over="ignore", under="ignore"):
+        return dtype.type(r)
+
+
 def within(problem: Problem, r: float) -> Matches:
     if problem.x.place == "cuda":
         raise TypeError(
             "radius takes no arrays on a GPU: use knn or blocks, or copy them to the host"
         )
-    with np.errstate(over="ignore", under="ignore"):
-        bound = problem.dtype.type(r)
-    collector = Collector(problem)
+    bound, collector = rounded(r, problem.dtype), Collector(problem)
     fused = getattr(backend_for(problem), "within", None)
     if fused and len(problem.x) and len(problem.y) and problem.x.width:
         fused(problem, bound, collector.add)

@@ -1,4 +1,4 @@
-"""Tiny calls on plain arrays, where checking the options would take longer than the distances.
+"""Short calls on plain arrays, where checking the options would take longer than the distances.
 
 Each combination of options goes through the usual checks once, and its kernel is remembered.
 Whatever is unusual or wrong gives None, and so takes the usual way with its usual messages.
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ._backends import backend_for
+from ._matches import Matches
 from ._metric import MetricName
 from ._problem import prepare
 from ._rows import FLOAT32, FLOAT64, Array, Rows
+from ._search import rounded
 from ._variant import FLOAT32_WEIGHTS, is_streamed
 
 _PLAIN_OPTIONS = {"p", "w", "workers", "backend"}
@@ -33,6 +35,39 @@ def small_cdist(XA: Any, XB: Any, metric: MetricName, options: Mapping[str, Any]
 def small_pdist(X: Any, metric: MetricName, options: Mapping[str, Any]) -> Array | None:
     row = _matrix(X, X, True, metric, options)
     return None if row is None else row[0]
+
+
+def small_knn(
+    X: Any, Y: Any, metric: MetricName, k: Any, options: Mapping[str, Any]
+) -> tuple[Array, Array] | None:
+    search = _search_for(X, Y, metric, options)
+    return search.nearest(X, Y, k) if search and type(k) is int and 0 < k <= len(Y) else None
+
+
+def small_radius(
+    X: Any, Y: Any, metric: MetricName, r: float, options: Mapping[str, Any]
+) -> Matches | None:
+    search = _search_for(X, Y, metric, options)
+    found = search and search.within(X, Y, rounded(r, X.dtype))
+    return Matches(found[0], found[1], found[2], (len(X), len(Y))) if found else None
+
+
+def _search_for(x: Any, y: Any, metric: MetricName, options: Mapping[str, Any]) -> Any:
+    if not (_is_ready(x) and _is_ready(y) and x.dtype is y.dtype and x.shape[1] == y.shape[1]):
+        return None
+    if options and ("w" in options or not options.keys() <= _PLAIN_OPTIONS):
+        return None
+    try:
+        return _direct_search(x.dtype, x.shape[1], metric, **options)
+    except (TypeError, ValueError):
+        return None
+
+
+def _is_ready(rows: Any) -> bool:
+    if type(rows) is not np.ndarray or rows.ndim != 2 or not rows.size:
+        return False
+    flags = rows.flags
+    return (rows.dtype is FLOAT32 or rows.dtype is FLOAT64) and flags.c_contiguous and flags.aligned
 
 
 def _matrix(
@@ -94,3 +129,10 @@ def _direct_call(
     if direct_call is None or problem.metric.scale is not None:
         return None, None, None, None, 0
     return direct_call(problem, condensed, streamed)
+
+
+@functools.lru_cache(256, typed=True)
+def _direct_search(dtype: np.dtype, d: int, metric: MetricName, **options: Any) -> Any:
+    problem = prepare([Rows(np.empty((0, d), dtype), "X")], metric, **options)
+    search = getattr(backend_for(problem), "DirectSearch", None)
+    return search(problem) if search and problem.metric.scale is None else None

@@ -8,9 +8,10 @@ import functools
 import itertools
 import os
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from types import GeneratorType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -97,7 +98,7 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
         try:
             while not interrupted and (i := next(tickets)) < count:
                 steps = task(i)
-                for _ in steps if isinstance(steps, Generator) else ():
+                for _ in steps if isinstance(steps, GeneratorType) else ():
                     if interrupted:
                         return
                 advance()
@@ -112,9 +113,10 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
                 for _ in range(min(threads, count) - 1 if _pool else 0):
                     helpers.append(_pool.submit(work))
             work()
-            for helper in helpers:
-                if not helper.cancel():
-                    helper.result()
+            while helpers:
+                if not helpers[-1].cancel():
+                    helpers[-1].result()
+                helpers.pop()
         finally:
             interrupted = True
             for helper in helpers:
@@ -122,12 +124,25 @@ def run_tasks(task: Callable[[int], object], count: int, threads: int, progress:
                     helper.exception()
 
 
-@contextmanager
-def progress_bar(total: int, shown: bool) -> Iterator[Callable[[], None]]:
+def map_tasks(task: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
+    """What each task returns, whether it is a generator or not."""
+    results: list[Any] = [None] * len(items)
+
+    def one(i: int) -> Generator[None, None, None]:
+        outcome = task(items[i])
+        results[i] = (yield from outcome) if isinstance(outcome, GeneratorType) else outcome
+
+    run_tasks(one, len(items), threads, False)
+    return results
+
+
+def progress_bar(total: int, shown: bool) -> AbstractContextManager[Callable[[], None]]:
     """A bar on stderr, and a function that any thread may call to move it one step."""
-    if not shown:
-        yield lambda: None
-        return
+    return _shown_bar(total) if shown else nullcontext(lambda: None)
+
+
+@contextmanager
+def _shown_bar(total: int) -> Iterator[Callable[[], None]]:
     from tqdm import tqdm
 
     lock = threading.Lock()
@@ -142,6 +157,10 @@ def progress_bar(total: int, shown: bool) -> Iterator[Callable[[], None]]:
 
 def spans(length: int, step: int) -> Iterator[slice]:
     return (span(i, length, step) for i in range(-(-length // step)))
+
+
+def even_spans(length: int, count: int) -> list[slice]:
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
 
 
 def spans_with_progress(length: int, step: int, shown: bool) -> Iterator[slice]:

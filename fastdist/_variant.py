@@ -25,6 +25,7 @@ class Variant(NamedTuple):
     omit: bool = False
     split: bool = False  # each cell is the high and the low half of a 64-bit integer
     streamed: bool = False  # see `is_streamed`
+    screened: bool = False  # a search estimates each distance, and measures those that may be near
 
 
 def is_streamed(m: int, n: int) -> bool:

@@ -162,6 +162,10 @@ def test_nothing_is_read_past_an_input(dtype):
     for n, d in itertools.product([256, 259], COLUMNS[:12]):
         for X in usable[: n * d].reshape(n, d), usable[-n * d :].reshape(n, d):
             assert not fastdist.cdist(X[-1:], X, p=1).any()
+    for n, d in itertools.product([256, 259], [9, 16, len(usable) // 259]):  # for a screen
+        for X in usable[: n * d].reshape(n, d), usable[-n * d :].reshape(n, d):
+            X[:-1], X[-1] = 0, 1
+            assert fastdist.radius(X[-1:], X, r=0, p=1).indices.tolist() == [n - 1]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -5,9 +5,12 @@ import pytest
 from support import FLOATS, assert_same, inf, nan, points
 
 import fastdist
-from fastdist._cpu import kernels, search, target
+from fastdist._cpu import direct, kernels, nearest, search, target
+from fastdist._cpu.candidates import Candidates
 from fastdist._cpu.encoder import LARGEST_RADIUS
 from fastdist._cpu.encoding import Sieve
+from fastdist._cpu.job import Job
+from fastdist._cpu.screen import screened
 from fastdist._problem import as_sets, prepare
 from fastdist._variant import FULL
 
@@ -87,17 +90,91 @@ def test_the_bound_holds_for_the_worst_rounding(p, dtype):
 
 @pytest.mark.parametrize("d", [64, 768])
 @pytest.mark.parametrize("p", [1, 2] if target.X86 else [2])
-def test_the_filter_settles_ordinary_queries(monkeypatch, p, d):
-    queries, original = {}, search._candidates
+@pytest.mark.parametrize("workers", [1, 4])
+def test_the_filter_settles_ordinary_queries(monkeypatch, workers, p, d):
+    unsettled, original = [], nearest._scan_exactly
 
-    def counting(search, job, rows, *others):
-        queries[type(job).__name__] = queries.get(type(job).__name__, 0) + len(rows)
-        return original(search, job, rows, *others)
+    def counting(search, queries, part):
+        unsettled.append(len(queries))
+        return original(search, queries, part)
 
-    monkeypatch.setattr(search, "_candidates", counting)
-    fastdist.knn(points(200, d) + 100, points(20_000, d) + 100, k=10, p=p, workers=1)
-    assert queries["Sieve"] == 200
-    assert queries.get("Job", 0) <= 10
+    monkeypatch.setattr(nearest, "_scan_exactly", counting)
+    fastdist.knn(points(200, d) + 100, points(20_000, d) + 100, k=10, p=p, workers=workers)
+    assert max(unsettled, default=0) <= 10
+
+
+@pytest.fixture
+def eager_threads(monkeypatch):
+    """Even small searches split y among the threads."""
+    monkeypatch.setattr(search, "WORTH_A_THREAD", 1)
+    monkeypatch.setattr(search, "NEIGHBOUR_COST", 0)
+    monkeypatch.setattr(direct, "WORTH_A_PART", 1)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_candidates_from_parts_of_the_rows(eager_threads, kind, p):
+    rows = AWKWARD[kind](points(6070, 35)).astype("float32")
+    check_searches(rows[-70:], rows[:-70], [1, 30], p=p, workers=3)
+
+
+def test_one_set_in_parts(eager_threads):
+    rows = with_rows(points(2700, 9), 50, nan)
+    check_searches(rows, None, [3], workers=12)
+
+
+# Naming any other option leaves the short cut for plain arrays.
+WAYS = {"short cut": {}, "threads": {"workers": 3}, "planned": {"workers": 3, "progress": False}}
+
+FOR_A_SCREEN = AWKWARD | {
+    "near the top": lambda X: X * 1e18,
+    "sums that just overflow": lambda X: np.abs(X) * 5e36 * (np.arange(len(X)) % 9 > 0)[:, None],
+    "few finite": lambda X: np.vstack([X[:-4] * nan, X[-4:]])[np.r_[-1, -2, 2 : len(X)]],
+}
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("kind", FOR_A_SCREEN)
+def test_a_few_queries(eager_threads, kind, p, dtype):
+    for m, d in (1, 9), (1, 117), (2, 35), (4, 64):
+        rows = FOR_A_SCREEN[kind](points(4006, d)).astype(dtype)
+        for options in WAYS.values():
+            check_searches(rows[-m:], rows[:-m], [1, 5], p=p, **{"workers": 1} | options)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("d", [13, 100, 2500])
+def test_rows_that_only_the_order_of_a_sum_tells_apart(d, p, dtype):
+    Y = np.full((2000, d), 100, dtype)
+    cells = np.tile(points(1, d) ** 3, (200, 1))
+    Y[::10] = np.random.default_rng(0).permuted(cells, axis=1)
+    check_searches(Y[:1] * 0, Y, [1, 5], (0, 0.01, 0.05), p=p, workers=1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"p": inf}, {"metric": "sqeuclidean", "w": np.arange(99), "scale": np.logspace(-2, 2, 99)}],
+    ids=lambda options: " ".join(options),
+)
+def test_a_few_queries_with_options(options):
+    Y = with_rows(points(3000, 99), 9, nan)
+    for m in 1, 2:
+        check_searches(points(m, 99, seed=1), Y, [5], **options)
+
+
+@pytest.mark.parametrize(("kind", "is_of_use"), [("huge offset", True), ("all equal", False)])
+def test_the_screen_gives_up_only_where_it_is_no_use(kind, is_of_use):
+    rows = AWKWARD[kind](points(20_001, 40))
+    job = Job(prepare(as_sets(rows[:1], rows[1:], ("X", "Y")), "minkowski"))
+    done = Candidates(job, rows[:1], 10, 62).offer(screened(job.variant), rows[1:], 0, 20, True)
+    assert done == 20_000 if is_of_use else done < 500
+
+
+def test_more_matches_than_the_short_cut_lists():
+    Y = points(30_000, 2)
+    assert_same(fastdist.radius(Y[:10], Y, r=inf, workers=1).indptr, np.arange(11) * len(Y))
 
 
 @pytest.mark.parametrize(
@@ -181,6 +258,9 @@ def test_bad_k_and_r():
         fastdist.knn(X, k=0)
     with pytest.raises(TypeError, match="integer"):
         fastdist.knn(X, k=1.5)
+    for k, error in (4, ValueError), (0, ValueError), (1.0, TypeError), (True, TypeError):
+        with pytest.raises(error, match="k must be"):
+            fastdist.knn(X, X, k=k)
     for r in -1, nan:
         with pytest.raises(ValueError, match="at least 0"):
             fastdist.radius(X, r=r)

@@ -1,12 +1,15 @@
 """The Numba backend, as `_backends` expects one."""
 
 from . import target
+from .direct import DirectSearch
 from .jit import cache_folder
 from .matrices import condense, condensed, direct_call, expand, matrix, paired, stacks
+from .nearest import nearest
 from .pair import pair_function
-from .search import nearest, within
+from .within import within
 
 __all__ = [
+    "DirectSearch",
     "condense",
     "condensed",
     "describe",

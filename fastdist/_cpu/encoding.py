@@ -13,6 +13,8 @@ from .codes import LARGEST_CODE, has_own_terms, threes_in
 from .encoder import LARGEST_RADIUS
 from .job import Job
 
+FEWEST_SIFTED = 24  # queries, to repay the encoding of y
+
 
 def job_for(problem: Problem) -> Job:
     x, y = problem.x, problem.y
@@ -126,7 +128,7 @@ def sieve_for(job: Job, kept: float) -> Sieve | None:
     if p == 1 and not (target.X86 and job.row_bytes >= 32):
         return None
     m, n = len(x), len(y)
-    if m < 24 or n < 2048 + 64 * kept or m * n < 150_000 or job.row_bytes > 32768:
+    if m < FEWEST_SIFTED or n < 2048 + 64 * kept or m * n < 150_000 or job.row_bytes > 32768:
         return None
     with np.errstate(all="ignore"):
         factors = np.ones(x.width) if weights is None else weights ** (1 / p)

@@ -27,6 +27,7 @@ class Job:
     """Rows of floats. Subclasses encode them otherwise."""
 
     block_bytes = BLOCK_BYTES
+    margin = 0.0  # for a filter: what a search adds to the kth key
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.p = problem, problem.metric.p

@@ -1,5 +1,6 @@
 """The compiled entry points. Each is built for one variant, when a call first needs it."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,10 @@ from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
-from .selection import COUNT, Closest, Nearest, Within
+from .screen import screened_pairs
+from .selection import COUNT, Closest, Nearest, Selection, Within
 from .shapes import Shape, shape_for
-from .simd import INDEX, Pointer, Vec, constant, minimum, select
+from .simd import INDEX, Operand, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
 
@@ -32,12 +34,21 @@ def _tile(
     return tile
 
 
+def _search(tile: Tile | CodeTile, x: Matrix, sink: Selection, kept: Operand) -> Vec:
+    """Return the number of rows of y dealt with: all, unless a screen gave up."""
+    if isinstance(tile, Tile) and tile.variant.screened:
+        return screened_pairs(tile, x, sink, kept)
+    all_pairs(tile, x, sink.y, sink)
+    return sink.y.rows
+
+
 def _compile(body: Any, variant: Variant, *others: Any, returns: Any = None) -> Any:
     """Every distance kernel starts with x, y, p and the columns' factors."""
     rows = array(variant.lane)
     return compile_vector_code(body, (rows, rows, float64, rows, *others), variant, returns)
 
 
+@functools.cache
 def key_dtype(variant: Variant) -> np.dtype:
     return np.dtype(f"i{np.dtype(variant.result).itemsize}")
 
@@ -90,10 +101,10 @@ def paired(variant: Variant, listed: bool) -> Any:
 
 @loaded_once
 def nearest(variant: Variant) -> Any:
-    def nearest(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> None:
+    def nearest(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> Vec:
         """Offer y, whose first row has index `first`, to the candidate lists of x.
 
-        With `tidy`, every list is culled afterwards.
+        With `tidy`, every list is culled afterwards. Return the number of rows offered.
         """
         keys, indices, state, k, first, room, margin, tidy = others
 
@@ -105,14 +116,15 @@ def nearest(variant: Variant) -> Any:
             return minimum(distance * distance, 2.0**31 - 2).astype(INDEX)
 
         filtering = is_filter(variant)
-        sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
-        all_pairs(_tile(variant, x, y, p, factors), x, y, sink)
+        sink = Nearest(y, keys, indices, state, k, first, room, loosen if filtering else None)
+        offered = _search(_tile(variant, x, y, p, factors), x, sink, k)
         for i in loop(0, x.rows):
             with when(tidy & (state.row(i)[COUNT] > k)):
                 sink.cull(i)
+        return offered
 
     lists = [array(dtype, writable=True) for dtype in (key_dtype(variant), INDEX, INDEX)]
-    return _compile(nearest, variant, *lists, int64, int64, int64, float64, boolean)
+    return _compile(nearest, variant, *lists, int64, int64, int64, float64, boolean, returns=int64)
 
 
 @loaded_once
@@ -127,14 +139,15 @@ def closest(variant: Variant) -> Any:
 @loaded_once
 def within(variant: Variant) -> Any:
     def within(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> Vec:
-        """List the pairs whose key is at most `bound`, and count them."""
-        bound, pairs, keys = others
-        sink = Within(bound, pairs, keys, y.rows)
-        all_pairs(_tile(variant, x, y, p, factors), x, y, sink)
-        return sink.count.value
+        """List and count the pairs whose key is at most `bound`. Return the rows of y compared."""
+        bound, pairs, keys, count = others
+        sink = Within(y, bound, pairs, keys)
+        compared = _search(_tile(variant, x, y, p, factors), x, sink, 0)
+        count.data[0] = sink.count.value
+        return compared
 
-    lists = array(INDEX, writable=True), array(key_dtype(variant), 1, writable=True)
-    return _compile(within, variant, int64, *lists, returns=int64)
+    lists = [array(dtype, 1, writable=True) for dtype in (key_dtype(variant), INDEX)]
+    return _compile(within, variant, int64, array(INDEX, writable=True), *lists, returns=int64)
 
 
 @loaded_once

@@ -12,7 +12,7 @@ from . import avx512, ops, target
 from .flow import Variable, cases, either, loop, merged, stack_array, when
 from .panels import Broadcast, Matrix, Side, each_column
 from .shapes import Shape
-from .simd import INDEX, Vec, constant, lanes_below, lanes_of, minimum, select
+from .simd import INDEX, Pointer, Vec, constant, lanes_below, lanes_of, minimum, select
 
 # Some of the tile's rows, their x and y, the column, and the whole part of p.
 Cell: TypeAlias = tuple[slice, Vec, Vec, Column, int]
@@ -178,11 +178,11 @@ class Tile:
                         a, b = a - b, read_y(1, rows) - read_x(1, rows)
                     yield rows, a, b, self.column(k), whole
 
-    def column(self, k: Vec) -> Column:
-        weights, inverses, shifts = (self.factors.row(r) for r in range(3))
+    def column(self, k: Vec, load: Callable[[Pointer], Vec] = lambda at: at[0]) -> Column:
+        weight, inverse, shift = (self.factors.row(r) + k for r in range(3))
         one, zero = constant(1, self.dtype), constant(0, self.dtype)
-        scale = (inverses[k], shifts[k]) if self.variant.scaled else (one, zero)
-        return Column(weights[k] if self.variant.weighted else one, *scale)
+        scale = (load(inverse), load(shift)) if self.variant.scaled else (one, zero)
+        return Column(load(weight) if self.variant.weighted else one, *scale)
 
     def _survey_columns(self) -> tuple[Vec, Vec, Vec, Vec]:
         # The weights are summed as a pair's are, so that a complete pair has exactly all of it.

@@ -1,6 +1,6 @@
 """Turning rows into columns, in registers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -58,10 +58,29 @@ def _joined(pieces: list[Vec]) -> Vec:
 
 def transposed(block: list[Vec]) -> list[Vec]:
     """Each square of the registers, in rounds that are one cheap shuffle for each register."""
-    n, group = block[0].lanes, group_of(block[0].dtype)
     block = list(block)
-    span = 1
-    while span < len(block):
+    for span, low, high in _rounds(block):
+        for i in range(len(block)):
+            if not i & span:
+                a, b = block[i], block[i + span]
+                block[i], block[i + span] = shuffle(a, b, low), shuffle(a, b, high)
+    # Interleaving twice leaves the middle two registers of every four swapped.
+    twice = group_of(block[0].dtype) == 4
+    return [block[i ^ 3 if twice and i % 4 in (1, 2) else i] for i in range(len(block))]
+
+
+def folded(square: list[Vec], combine: Callable[[Vec, Vec], Vec]) -> Vec:
+    """A lane for each register, with all its lanes combined. Each round halves the registers."""
+    for _, low, high in _rounds(square):
+        pairs = zip(square[::2], square[1::2], strict=True)
+        square = [combine(shuffle(a, b, low), shuffle(a, b, high)) for a, b in pairs]
+    return square[0]
+
+
+def _rounds(block: list[Vec]) -> Iterator[tuple[int, list[int], list[int]]]:
+    """How far apart the two registers of a pair are, and the lanes that each of them gets."""
+    n, group = block[0].lanes, group_of(block[0].dtype)
+    for span in (1 << step for step in range(len(block).bit_length() - 1)):
         if span < group:  # interleave the low and the high halves of each group
             low = [
                 base + side + j + lane
@@ -70,14 +89,7 @@ def transposed(block: list[Vec]) -> list[Vec]:
                 for side in (0, n)
                 for lane in range(span)
             ]
-            high = [lane + group // 2 for lane in low]
+            yield span, low, [lane + group // 2 for lane in low]
         else:  # deal out the even and the odd groups
             low = [base + lane for base in range(0, 2 * n, 2 * group) for lane in range(group)]
-            high = [lane + group for lane in low]
-        for i in range(len(block)):
-            if not i & span:
-                a, b = block[i], block[i + span]
-                block[i], block[i + span] = shuffle(a, b, low), shuffle(a, b, high)
-        span *= 2
-    # Interleaving twice leaves the middle two registers of every four swapped.
-    return [block[i ^ 3 if group == 4 and i % 4 in (1, 2) else i] for i in range(len(block))]
+            yield span, low, [lane + group for lane in low]

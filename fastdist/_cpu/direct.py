@@ -1,0 +1,85 @@
+"""For `_small`: a few queries in plain rows, with no more Python than one call for each thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from .._problem import Problem
+from .._rows import Array
+from .._threads import even_spans, map_tasks
+from .._variant import Variant, is_streamed
+from . import kernels
+from .candidates import Candidates, first_of
+from .encoding import FEWEST_SIFTED
+from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD
+from .job import Job
+from .screen import is_worth_screening, screened
+from .within import Listed, PairLists
+
+T = TypeVar("T")
+
+# In the nanoseconds of `Job.cost`, which a screen beats.
+WORTH_A_PART = 1.5 * WORTH_A_THREAD
+
+
+class DirectSearch:
+    """For any rows as wide as the problem's. A search that is too long for it gives None."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._job = job = Job(problem)
+        self._plain = [job.variant._replace(streamed=streamed) for streamed in (False, True)]
+        self._screened = screened(job.variant)
+
+    def nearest(self, x: Array, y: Array, k: int) -> tuple[Array, Array] | None:
+        def scan(part: slice, variants: list[Variant]) -> Candidates:
+            found, start = Candidates(self._job, x, k, 3 * k + 32), part.start
+            for variant in variants:
+                if start < part.stop:
+                    start += found.offer(variant, y[start : part.stop], start, 2 * k, True)
+            return found
+
+        lists = self._in_parts(scan, x, y, k)
+        return first_of(lists, k) if lists else None
+
+    def within(self, x: Array, y: Array, r: np.floating) -> tuple[Array, Array, Array] | None:
+        """The distances, indices and row pointers."""
+
+        def scan(part: slice, variants: list[Variant]) -> list[Listed | None]:
+            found, start = [], part.start
+            for variant in variants:
+                if start < part.stop:
+                    lists = PairLists(self._job, x, part)
+                    start += lists.fill(variant, y[start : part.stop], start, bound)
+                    found.append(lists.listed())
+            return found
+
+        bound = r.view(kernels.key_dtype(self._job.variant)).item()
+        pieces = [piece for part in self._in_parts(scan, x, y, 0) for piece in part]
+        if not pieces or None in pieces:
+            return None
+        i, j, keys = map(np.concatenate, zip(*pieces, strict=True))
+        if len(x) == 1:
+            return keys.view(r.dtype), j, np.array([0, len(j)], np.int64)
+        order = i.astype(np.uint8).argsort(kind="stable")
+        return keys[order].view(r.dtype), j[order], i[order].searchsorted(range(len(x) + 1))
+
+    def _in_parts(
+        self, scan: Callable[[slice, list[Variant]], T], x: Array, y: Array, kept: int
+    ) -> list[T]:
+        """Call `scan` with each thread's rows, and the kernels to try on them in turn."""
+        (m, d), n, threads = x.shape, len(y), 1
+        cost = self._job.cost(m, n)
+        if cost > 2 * WORTH_A_PART:
+            most = min(self._job.problem.threads, n // max(2 * kept, EDGE))
+            threads = max(1, min(most, int(cost // WORTH_A_PART)))
+        if m >= FEWEST_SIFTED or cost > threads * LONGEST_TASK:
+            return []
+        variants = [self._plain[is_streamed(m, n)]]
+        if is_worth_screening(variants[0], m, n // threads, d, kept):
+            variants.insert(0, self._screened)
+        if threads == 1:
+            return [scan(slice(0, n), variants)]
+        return map_tasks(lambda part: scan(part, variants), even_spans(n, threads), threads)

@@ -1,0 +1,100 @@
+"""The rows within a radius, with the selection fused into the kernel.
+
+Where a `Sieve` pays, it picks the candidates and the exact kernel measures them.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from .._problem import Problem
+from .._rows import Array, numbers_of
+from .._variant import Variant
+from . import kernels
+from .encoding import Sieve
+from .job import Job
+from .search import Search, Steps
+
+# The pairs that a task lists at once.
+LIST_LENGTH = 1 << 18
+
+Listed: TypeAlias = tuple[Array, Array, Array]  # each pair's query, row of y, and key
+
+
+class PairLists:
+    """The lists that `selection.Within` fills, seen from Python."""
+
+    def __init__(self, job: Job, queries: Array, part: slice) -> None:
+        self._job, self._queries = job, queries
+        self.length = min(LIST_LENGTH, len(queries) * (part.stop - part.start))
+        keys = np.empty(self.length, kernels.key_dtype(job.variant))
+        self._lists = np.empty((2, self.length), np.int64), keys, np.empty(1, np.int64)
+
+    def fill(self, variant: Variant, y: Array, first: int, bound: int) -> int:
+        """See `kernels.within`. The first row of y has index `first`."""
+        job = self._job
+        done = kernels.within(variant)(self._queries, y, job.p, job.factors, bound, *self._lists)
+        self._first, self.count = first, self._lists[2].item()
+        return done
+
+    def listed(self) -> Listed | None:
+        """None if the lists overflowed."""
+        (pairs, keys, _), count = self._lists, self.count
+        if count > self.length:
+            return None
+        return pairs[0, :count], pairs[1, :count] + self._first, keys[:count]
+
+
+def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array], None]) -> None:
+    search = Search(problem, 0)
+    job, sieve = search.job, search.sieve
+    key = int(r.view(kernels.key_dtype(job.variant)))
+
+    def exactly(rows: Array, part: slice) -> Steps[None]:
+        for _, (i, j, keys) in _pairs_up_to(search, job, job.read(problem.x, rows), part, key):
+            add(rows[i], j, keys.view(problem.dtype))
+            yield
+
+    def sifted(sieve: Sieve, rows: Array, queries: Array, part: slice) -> Steps[None]:
+        bound = int(min(sieve.key_above(r), 2**31 - 1))
+        for done, (i, j, _) in _pairs_up_to(
+            search, sieve, sieve.read(problem.x, rows), part, bound
+        ):
+            if len(i) > sieve.most_passed * len(rows) * (done.stop - done.start):
+                yield from exactly(rows, slice(done.start, part.stop))
+                return
+            distances = yield from search.measure(queries, i, j)
+            near = distances <= r
+            add(rows[i[near]], j[near], distances[near])
+            yield
+
+    def scan(band: slice, part: slice) -> Steps[None]:
+        rows = numbers_of(band)
+        if sieve:
+            queries = search.floats.read(problem.x, band)
+            if (served := sieve.serves(queries)).any():
+                yield from sifted(sieve, rows[served], queries[served], part)
+            rows = rows[~served]
+        if len(rows):
+            yield from exactly(rows, part)
+
+    search.run(lambda band: search.share(partial(scan, band), search.parts))
+
+
+def _pairs_up_to(
+    search: Search, job: Job, queries: Array, part: slice, bound: int
+) -> Iterator[tuple[slice, Listed]]:
+    """One range of y after another, with its pairs."""
+    m, lists = len(queries), PairLists(job, queries, part)
+    variant, longest = search.first_variant(job, m, part), search.longest_step(job, m)
+    start, step = part.start, lists.length // m
+    while start < part.stop:
+        y = search.readers[job][start : min(start + min(step, longest), part.stop)]
+        done = lists.fill(variant, y, start, bound)
+        if listed := lists.listed():  # else a shorter range is tried
+            yield slice(start, start + done), listed
+            start += done
+        variant = variant if done == len(y) else job.variant
+        step = max(lists.length // m, done * lists.length // (2 * lists.count + 1))
