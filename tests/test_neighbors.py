@@ -168,7 +168,7 @@ def test_a_few_queries_with_options(options):
 def test_the_screen_gives_up_only_where_it_is_no_use(kind, is_of_use):
     rows = AWKWARD[kind](points(20_001, 40))
     job = Job(prepare(as_sets(rows[:1], rows[1:], ("X", "Y")), "minkowski"))
-    done = Candidates(job, rows[:1], 10, 62).offer(screened(job.variant), rows[1:], 0, 20, True)
+    done = Candidates(job, rows[:1], 10).offer(screened(job.variant), rows[1:], 0, 20, True)
     assert done == 20_000 if is_of_use else done < 500
 
 

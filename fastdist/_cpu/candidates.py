@@ -15,7 +15,9 @@ from .selection import BOUND, COUNT, GAVE_UP, SPARE
 class Candidates:
     """For each query, up to `length` rows in order of index, among which are its k nearest."""
 
-    def __init__(self, job: Job, queries: Array, k: int, length: int) -> None:
+    def __init__(self, job: Job, queries: Array, k: int, length: int = 0) -> None:
+        # Distances are culled to fewer than 2k, and the list may double before the next cull.
+        length = length or 4 * k + 32
         self._job, self._queries, self._k = job, queries, k
         shape, key = (len(queries), length + SPARE), kernels.key_dtype(job.variant)
         self.keys, self.indices = np.empty(shape, key), np.empty(shape, np.int64)

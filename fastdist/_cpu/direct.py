@@ -35,7 +35,7 @@ class DirectSearch:
 
     def nearest(self, x: Array, y: Array, k: int) -> tuple[Array, Array] | None:
         def scan(part: slice, variants: list[Variant]) -> Candidates:
-            found, start = Candidates(self._job, x, k, 3 * k + 32), part.start
+            found, start = Candidates(self._job, x, k), part.start
             for variant in variants:
                 if start < part.stop:
                     start += found.offer(variant, y[start : part.stop], start, 2 * k, True)

@@ -8,17 +8,16 @@ from numba import boolean, float64, int64
 
 from .._threads import loaded_once
 from .._variant import CONDENSED, FULL, MANHATTAN, Variant
-from . import ops
+from . import ops, screen
 from .codes import CodeTile, is_filter
 from .encoder import Encoder
 from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
-from .screen import screened_pairs
-from .selection import COUNT, Closest, Nearest, Selection, Within
+from .selection import COUNT, Closest, Nearest, Within
 from .shapes import Shape, shape_for
-from .simd import INDEX, Operand, Pointer, Vec, constant, minimum, select
+from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
 
@@ -34,12 +33,12 @@ def _tile(
     return tile
 
 
-def _search(tile: Tile | CodeTile, x: Matrix, sink: Selection, kept: Operand) -> Vec:
+def _search(tile: Tile | CodeTile, x: Matrix, y: Matrix, sink: Any, screened: Any) -> Vec:
     """Return the number of rows of y dealt with: all, unless a screen gave up."""
-    if isinstance(tile, Tile) and tile.variant.screened:
-        return screened_pairs(tile, x, sink, kept)
-    all_pairs(tile, x, sink.y, sink)
-    return sink.y.rows
+    if tile.variant.screened:
+        return screened(tile, x, y, sink)
+    all_pairs(tile, x, y, sink)
+    return y.rows
 
 
 def _compile(body: Any, variant: Variant, *others: Any, returns: Any = None) -> Any:
@@ -116,8 +115,8 @@ def nearest(variant: Variant) -> Any:
             return minimum(distance * distance, 2.0**31 - 2).astype(INDEX)
 
         filtering = is_filter(variant)
-        sink = Nearest(y, keys, indices, state, k, first, room, loosen if filtering else None)
-        offered = _search(_tile(variant, x, y, p, factors), x, sink, k)
+        sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
+        offered = _search(_tile(variant, x, y, p, factors), x, y, sink, screen.nearest)
         for i in loop(0, x.rows):
             with when(tidy & (state.row(i)[COUNT] > k)):
                 sink.cull(i)
@@ -141,8 +140,8 @@ def within(variant: Variant) -> Any:
     def within(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Any) -> Vec:
         """List and count the pairs whose key is at most `bound`. Return the rows of y compared."""
         bound, pairs, keys, count = others
-        sink = Within(y, bound, pairs, keys)
-        compared = _search(_tile(variant, x, y, p, factors), x, sink, 0)
+        sink = Within(bound, pairs, keys, y.rows)
+        compared = _search(_tile(variant, x, y, p, factors), x, y, sink, screen.within)
         count.data[0] = sink.count.value
         return compared
 

@@ -92,7 +92,7 @@ def _sift(search: Search, sieve: Sieve, band: slice, keep: Keep) -> Steps[Array]
 
 def _scan_exactly(search: Search, queries: Array, part: slice) -> Steps[Candidates]:
     job, m, k = search.job, len(queries), search.kept
-    found, start = Candidates(job, queries, k, 3 * k + 32), part.start
+    found, start = Candidates(job, queries, k), part.start
     variant, step = search.first_variant(job, m, part), search.longest_step(job, m)
     while start < part.stop:
         stop = min(start + step, part.stop)

@@ -3,14 +3,13 @@
 Distances are compared by their bits, as integers: the order is the same, and NaN comes last.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from .flow import Variable, loop, set_bits, stack_array, when, while_
-from .panels import Matrix, Strip
+from .panels import Matrix
 from .simd import INDEX, Pointer, Vec, constant, lanes_of, math, minimum, select
 
 # A query's state: candidates held, the count that prompts a cull, and the greatest key of interest.
@@ -27,49 +26,30 @@ def keys_of(distances: Vec) -> Vec:
     return minimum(abs(distances).view(integer), constant(np.nan, distances.dtype).view(integer))
 
 
-def _hits(keys: Vec, bound: Vec, rows: Strip) -> Iterator[tuple[Vec, Vec]]:
-    """The number and the key of each of the rows whose key is within the bound."""
+def _hits(keys: Vec, bound: Vec, columns: Vec) -> Iterator[tuple[Vec, Vec]]:
+    """The lane and the key of each of the first `columns` keys that is within the bound."""
     within = keys <= bound.astype(keys.dtype)
     with when(within.any(), likely=False):
-        width, count = keys.size, rows.stop - rows.first
+        width = keys.size
         memory = stack_array(width, keys.dtype)
         memory.store(keys)
         bits = sum((mask.bits() << r * keys.lanes for r, mask in enumerate(within)), constant(0))
-        for lane in set_bits(bits & select(count < width, (constant(1) << count) - 1, -1)):
-            yield rows.number(lane), memory[lane]
+        for lane in set_bits(bits & select(columns < width, (constant(1) << columns) - 1, -1)):
+            yield lane, memory[lane]
 
 
-class Selection(ABC):
-    """A sink that wants, for each row of x, only the keys up to a bound."""
-
-    y: Matrix
-
-    @abstractmethod
-    def bound(self, i: Vec) -> Vec: ...
-
-    @abstractmethod
-    def offer(self, i: Vec, rows: Strip, distances: Vec) -> None:
-        """Take the distances from row i to some rows of y, which come in ascending order."""
-
-    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
-        self.offer(i, Strip(self.y, j, self.y.rows), distances)
-
-
-class Within(Selection):
+class Within:
     """Lists the pairs up to a bound. Those beyond the lists' length are only counted."""
 
-    def __init__(self, y: Matrix, bound: Vec, pairs: Matrix, keys: Matrix) -> None:
-        self.y, self._bound, self.pairs, self.keys = y, bound, pairs, keys
+    def __init__(self, bound: Vec, pairs: Matrix, keys: Matrix, columns: Vec) -> None:
+        self.bound, self.pairs, self.keys, self.columns = bound, pairs, keys, columns
         self.count = Variable(constant(0))
 
-    def bound(self, i: Vec) -> Vec:
-        return self._bound
-
-    def offer(self, i: Vec, rows: Strip, distances: Vec) -> None:
-        for j, key in _hits(keys_of(distances), self._bound, rows):
+    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
+        for lane, key in _hits(keys_of(distances), self.bound, self.columns - j):
             at = self.count.value
             with when(at < self.keys.columns):
-                self.pairs.row(0)[at], self.pairs.row(1)[at] = i, j
+                self.pairs.row(0)[at], self.pairs.row(1)[at] = i, j + lane
                 self.keys.data[at] = key
             self.count.value = at + 1
 
@@ -89,32 +69,29 @@ class Closest:
 
 
 @dataclass
-class Nearest(Selection):
+class Nearest:
     """Holds for each row, in order of index, a set of candidates that includes its k nearest.
 
     Candidates are appended, and culled now and then: far fewer mispredicted branches than a heap.
     """
 
-    y: Matrix
     keys: Matrix
     indices: Matrix
     state: Matrix
     k: Vec
-    first: Vec  # the index of y's first row
+    first: Vec  # the index of column 0
+    columns: Vec
     room: Vec  # a filter gives up on a row when a cull leaves more than this
     loosen: Callable[[Vec], Vec] | None  # for a filter: the key up to which a rival may be nearer
 
-    def bound(self, i: Vec) -> Vec:
-        return self.state.row(i)[BOUND]
-
-    def offer(self, i: Vec, rows: Strip, distances: Vec) -> None:
+    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
         state = self.state.row(i)
         keys, bound = keys_of(distances), state[BOUND]
         with when((keys <= bound.astype(keys.dtype)).any(), likely=False):
             count = Variable(state[COUNT])
-            for j, key in _hits(keys, bound, rows):
+            for lane, key in _hits(keys, bound, self.columns - j):
                 self.keys.row(i)[count.value] = key
-                self.indices.row(i)[count.value] = self.first + j
+                self.indices.row(i)[count.value] = self.first + j + lane
                 count.value += 1
             state[COUNT] = count.value
             with when(count.value >= state[LIMIT], likely=False):
