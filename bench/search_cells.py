@@ -102,7 +102,7 @@ def radius_cell(label, target, data, p, quick):
 
 def without_the_filter(X, Y, p):
     def call():
-        with patch("fastdist._cpu.search.sieve_for", lambda *_: None):
+        with patch("fastdist._cpu.search.sieve_for", lambda _: None):
             return fastdist.knn(X, Y, p=p, k=10)
 
     return call

@@ -13,7 +13,7 @@ from .._threads import even_spans, map_tasks
 from .._variant import Variant, is_streamed
 from . import kernels
 from .candidates import Candidates, first_of
-from .encoding import FEWEST_SIFTED
+from .encoding import is_worth_sifting
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD
 from .job import Job
 from .screen import is_worth_screening, screened
@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 # In the nanoseconds of `Job.cost`, which a screen beats.
 WORTH_A_PART = 1.5 * WORTH_A_THREAD
+# More than a few queries are better split among threads than their rows are.
+FEW_QUERIES, MOST_QUERIES = 24, 128
 
 
 class DirectSearch:
@@ -71,12 +73,16 @@ class DirectSearch:
     ) -> list[T]:
         """Call `scan` with each thread's rows, and the kernels to try on them in turn."""
         (m, d), n, threads = x.shape, len(y), 1
+        if m > MOST_QUERIES:
+            return []
         cost = self._job.cost(m, n)
         if cost > 2 * WORTH_A_PART:
             most = min(self._job.problem.threads, n // max(2 * kept, EDGE))
             threads = max(1, min(most, int(cost // WORTH_A_PART)))
-        if m >= FEWEST_SIFTED or cost > threads * LONGEST_TASK:
-            return []
+            if m > FEW_QUERIES or cost > threads * LONGEST_TASK:
+                return []
+            if m > 4 and is_worth_sifting(self._job, m, n, kept, threads):
+                return []
         variants = [self._plain[is_streamed(m, n)]]
         if is_worth_screening(variants[0], m, n // threads, d, kept):
             variants.insert(0, self._screened)

@@ -13,8 +13,6 @@ from .codes import LARGEST_CODE, has_own_terms, threes_in
 from .encoder import LARGEST_RADIUS
 from .job import Job
 
-FEWEST_SIFTED = 24  # queries, to repay the encoding of y
-
 
 def job_for(problem: Problem) -> Job:
     x, y = problem.x, problem.y
@@ -118,29 +116,42 @@ class Sieve(CodeJob):
             return steps if self.manhattan else steps**2
 
 
-def sieve_for(job: Job, kept: float) -> Sieve | None:
-    """A filter for a search that keeps about `kept` rows a query, if one is likely to pay."""
-    problem = job.problem
-    (p, _, omit, weights, scale), x, y = problem.metric, problem.x, problem.y
-    if isinstance(job, ByteJob) or p not in (1, 2) or omit or problem.work is HALVES:
-        return None
+def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
+    """For m queries that each keep about `kept` of n rows."""
+    problem, size = job.problem, job.row_bytes
+    p, _, omit, _, _ = problem.metric
+    if n < 1024 + 20 * kept or size > 32768 or p not in (1, 2):
+        return False
+    if isinstance(job, ByteJob) or omit or problem.work is HALVES:
+        return False
     # Only x86 sums byte differences in one instruction, and short rows take few without it.
-    if p == 1 and not (target.X86 and job.row_bytes >= 32):
-        return None
-    m, n = len(x), len(y)
-    if m < FEWEST_SIFTED or n < 2048 + 64 * kept or m * n < 150_000 or job.row_bytes > 32768:
-        return None
+    if p == 1 and not (target.X86 and size >= 32):
+        return False
+    # In nanoseconds, fitted to timings of both ways on a thousand random shapes.
+    if p == 1:
+        floats, candidate = 0.008 * size - 0.2, 60 + 0.09 * size
+    else:
+        floats, candidate = 0.0064 * size + 0.09 * problem.work.itemsize - 0.3, 11 + 0.04 * size
+    saved = m * n * (floats - 0.012 * problem.x.width)
+    encoding, fitting = n * (6 + 0.05 * size), threads * (170_000 + 180 * size)
+    return saved > fitting + encoding + m * (kept + 3) * candidate
+
+
+def sieve_for(problem: Problem) -> Sieve | None:
+    """With a grid fitted to a sample of the rows, if they allow one."""
+    (p, _, _, weights, scale), x, y = problem.metric, problem.x, problem.y
     with np.errstate(all="ignore"):
         factors = np.ones(x.width) if weights is None else weights ** (1 / p)
         factors = factors if scale is None else factors / scale.values()
+        rough_factors = factors.astype(problem.work)
         sample = np.vstack([_sample(y, 96, problem.work), _sample(x, 32, problem.work)])
         if len(sample) < 64:
             return None
         rough_centre = np.sort(sample[:: len(sample) // 9], axis=0)[4]
-        sizes = np.abs((sample - rough_centre) * factors).max(axis=1)
+        sizes = np.abs((sample - rough_centre) * rough_factors).max(axis=1)
         sample = sample[sizes <= 8 * _middle(sizes)]  # outliers must not coarsen the grid
         centre = sample.mean(axis=0, dtype=float).astype(problem.work)
-        offsets = (sample - centre) * factors
+        offsets = (sample - centre) * rough_factors
         if p == 1:
             extent = 1.1 * _middle(np.abs(offsets).max(axis=1)) * (1 + 8 / x.width)
         else:

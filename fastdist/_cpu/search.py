@@ -12,7 +12,7 @@ from .._rows import Array
 from .._threads import even_spans, map_tasks, run_tasks, spans
 from .._variant import Variant
 from . import kernels
-from .encoding import job_for, sieve_for
+from .encoding import is_worth_sifting, job_for, sieve_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
 from .job import BLOCK_BYTES, Job, Reader
 from .screen import is_worth_screening, screened
@@ -31,11 +31,11 @@ class Search:
     def __init__(self, problem: Problem, kept: int) -> None:
         self.problem, self.kept, self.job = problem, kept, job_for(problem)
         self.floats = self.job if type(self.job) is Job else Job(problem)
-        self.sieve = sieve_for(self.job, kept)
         m, n = len(problem.x), len(problem.y)
         # A task has steps in Python, and each may have to wait for the interpreter's lock.
         busy = int(self.job.cost(m, n) // (3 * WORTH_A_THREAD))
         self.threads = threads = min(problem.threads, busy) if busy > 1 else 1
+        self.sieve = sieve_for(problem) if is_worth_sifting(self.job, m, n, kept, threads) else None
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
         height = BAND_ROWS // (4 if self.sieve and self.sieve.manhattan else 1)
         height = max(1, min(height, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // (kept + 1)))
