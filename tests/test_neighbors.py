@@ -5,7 +5,7 @@ import pytest
 from support import FLOATS, assert_same, inf, nan, points
 
 import fastdist
-from fastdist._cpu import direct, kernels, nearest, search, target
+from fastdist._cpu import direct, encoding, kernels, nearest, search, target
 from fastdist._cpu.candidates import Candidates
 from fastdist._cpu.encoder import LARGEST_RADIUS
 from fastdist._cpu.encoding import Sieve
@@ -56,17 +56,24 @@ AWKWARD = {
 }
 
 
+@pytest.fixture
+def eager_sieve(monkeypatch):
+    """Even searches that are too small to gain by a sieve get one."""
+    monkeypatch.setattr(encoding, "_time_saved", lambda *_: 1)
+    monkeypatch.setattr(direct, "MOST_QUERIES", 0)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_data_that_defeats_a_filter(compiled, kind, p, dtype):
+def test_data_that_defeats_a_filter(compiled, eager_sieve, kind, p, dtype):
     rows = AWKWARD[kind](points(6070, 35)).astype(dtype)
     check_searches(rows[-70:], rows[:-70], [1, 30], p=p, backend=compiled)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
 @pytest.mark.parametrize("kind", ["gaussian", "ties", "tight clusters", "not finite"])
-def test_the_filter_on_few_columns(kind, d):
+def test_the_filter_on_few_columns(eager_sieve, kind, d):
     rows = AWKWARD[kind](points(6070, d))
     check_searches(rows[-70:], rows[:-70], [1, 30])
 
@@ -113,12 +120,12 @@ def eager_threads(monkeypatch):
 
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_candidates_from_parts_of_the_rows(eager_threads, kind, p):
+def test_candidates_from_parts_of_the_rows(eager_sieve, eager_threads, kind, p):
     rows = AWKWARD[kind](points(6070, 35)).astype("float32")
     check_searches(rows[-70:], rows[:-70], [1, 30], p=p, workers=3)
 
 
-def test_one_set_in_parts(eager_threads):
+def test_one_set_in_parts(eager_sieve, eager_threads):
     rows = with_rows(points(2700, 9), 50, nan)
     check_searches(rows, None, [3], workers=12)
 
@@ -137,7 +144,7 @@ FOR_A_SCREEN = AWKWARD | {
 @pytest.mark.parametrize("p", [1, 2])
 @pytest.mark.parametrize("kind", FOR_A_SCREEN)
 def test_a_few_queries(eager_threads, kind, p, dtype):
-    for m, d in (1, 9), (1, 117), (2, 35), (4, 64):
+    for m, d in (1, 9), (1, 117), (2, 35), (5, 64):
         rows = FOR_A_SCREEN[kind](points(4006, d)).astype(dtype)
         for options in WAYS.values():
             check_searches(rows[-m:], rows[:-m], [1, 5], p=p, **{"workers": 1} | options)
@@ -164,12 +171,24 @@ def test_a_few_queries_with_options(options):
         check_searches(points(m, 99, seed=1), Y, [5], **options)
 
 
+@pytest.mark.parametrize("kind", ["gaussian", "ties", "duplicates", "ever nearer", "not finite"])
+def test_a_screen_over_rows_that_come_in_blocks(monkeypatch, kind):
+    monkeypatch.setattr(Job, "block_bytes", 100_000)
+    rows = AWKWARD[kind](points(9003, 20))
+    check_searches(rows[-3:], np.asfortranarray(rows[:-3]), [1, 40], (0.002, 0.5))
+
+
 @pytest.mark.parametrize(("kind", "is_of_use"), [("huge offset", True), ("all equal", False)])
 def test_the_screen_gives_up_only_where_it_is_no_use(kind, is_of_use):
     rows = AWKWARD[kind](points(20_001, 40))
     job = Job(prepare(as_sets(rows[:1], rows[1:], ("X", "Y")), "minkowski"))
     done = Candidates(job, rows[:1], 10).offer(screened(job.variant), rows[1:], 0, 20, True)
     assert done == 20_000 if is_of_use else done < 500
+
+
+def test_candidates_measured_in_the_order_of_their_rows(eager_sieve, monkeypatch):
+    monkeypatch.setattr(search, "CACHE_BYTES", 0)
+    check_searches(points(30, 130), points(3000, 130), [7])
 
 
 def test_more_matches_than_the_short_cut_lists():
@@ -188,7 +207,7 @@ def test_more_matches_than_the_short_cut_lists():
     ],
     ids=lambda options: " ".join(options),
 )
-def test_every_option(backend, options):
+def test_every_option(backend, eager_sieve, options):
     X, Y = points(60, 12), points(3000, 12)
     Y[::9, 3] = nan
     check_searches(X, np.asfortranarray(Y), [5], backend=backend, **options)
@@ -217,7 +236,7 @@ def test_integers(compiled, dtype):
 
 
 @pytest.mark.parametrize("n", [40, 2400])
-def test_a_row_is_not_its_own_neighbour_but_its_duplicates_are(backend, n):
+def test_a_row_is_not_its_own_neighbour_but_its_duplicates_are(backend, eager_sieve, n):
     X = points(n, 4)
     X[10:20], X[25] = X[0], nan
     check_searches(X, None, [1, 3] if n > 40 else [1, 3, 39], (0, 0.01), backend=backend)

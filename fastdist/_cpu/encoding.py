@@ -127,14 +127,19 @@ def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
     # Only x86 sums byte differences in one instruction, and short rows take few without it.
     if p == 1 and not (target.X86 and size >= 32):
         return False
-    # In nanoseconds, fitted to timings of both ways on a thousand random shapes.
-    if p == 1:
+    return _time_saved(problem, m, n, kept, threads) > 0
+
+
+def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> float:
+    """In nanoseconds, fitted to timings with and without a sieve on a thousand random shapes."""
+    size = problem.x.width * problem.work.itemsize
+    if problem.metric.p == 1:
         floats, candidate = 0.008 * size - 0.2, 60 + 0.09 * size
     else:
         floats, candidate = 0.0064 * size + 0.09 * problem.work.itemsize - 0.3, 11 + 0.04 * size
     saved = m * n * (floats - 0.012 * problem.x.width)
     encoding, fitting = n * (6 + 0.05 * size), threads * (170_000 + 180 * size)
-    return saved > fitting + encoding + m * (kept + 3) * candidate
+    return saved - fitting - encoding - m * (kept + 3) * candidate
 
 
 def sieve_for(problem: Problem) -> Sieve | None:

@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from .._problem import Problem
-from .._rows import Array
+from .._rows import Array, Index
 from .._threads import even_spans, map_tasks, run_tasks, spans
 from .._variant import Variant
 from . import kernels
@@ -23,6 +23,7 @@ Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interru
 BAND_ROWS = 1024
 # Rough nanoseconds for each neighbour that a query keeps, to fill and cull its list.
 NEIGHBOUR_COST = 200
+CACHE_BYTES = 16 << 20
 
 
 class Search:
@@ -82,15 +83,15 @@ class Search:
         job, y = self.floats, self.problem.y
         kernel, distances = kernels.paired(job.variant, True), np.empty(len(i), self.problem.dtype)
         ready = job.is_ready(y)
-        # Long rows are worth fetching once for all the queries that want them.
-        order = np.argsort(j) if job.row_bytes >= 1024 and len(queries) > 1 else None
-        if order is not None:
+        order: Index = slice(None)
+        if job.row_bytes >= 1024 and len(y) * job.row_bytes > CACHE_BYTES:
+            # So that a row is fetched once for all its queries. On 16 bits this is a radix sort.
+            order = (j >> max(len(y).bit_length() - 16, 0)).astype(np.uint16).argsort(kind="stable")
             i, j = i[order], j[order]
         for piece in spans(len(i), max(EDGE, BLOCK_BYTES * (8 if ready else 1) // job.row_bytes)):
             rows = job.read(y, None if ready else j[piece])
             listed = j[piece] if ready else np.arange(len(rows))
             kernel(queries, rows, job.p, job.factors, distances[piece], i[piece], listed)
             yield
-        if order is not None:
-            distances[order] = distances.copy()
+        distances[order] = distances.copy()
         return distances
