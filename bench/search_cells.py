@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import fastdist
+from fastdist._cpu import search
 
 from . import ceilings
 from .cell import CEILING, US, Cell, bound_for, gaussian, two_sets
@@ -25,6 +26,8 @@ def search_data(kind, m, n, d, dtype):
             rows += 1000
         elif kind == "two far clusters":  # each is within one step of any grid that spans both
             rows[::2] += 1e5
+    if kind == "equal rows":
+        Y[:] = Y[0]
     return X, Y
 
 
@@ -52,6 +55,7 @@ def shapes():
     """Kind of data, queries, rows, columns and k."""
     for d, n in (16, 100_003), (128, 50_021), (768, 20_011):
         yield "gaussian", 1, n, d, 10
+        yield "clustered", 1, n, d, 100
         yield "gaussian", 100, n, d, 10
         yield "clustered", 100, n, d, 100
         yield "offset", 2000, n, d, 100
@@ -100,27 +104,32 @@ def radius_cell(label, target, data, p, quick):
     )
 
 
-def without_the_filter(X, Y, p):
+def planned_knn(X, Y, p, filters):
+    """Naming an option keeps a call off the short cut, so that one switch serves each filter."""
+    switches = {
+        name: getattr(search, name) if filters else lambda *_: False
+        for name in ("is_worth_sifting", "is_worth_screening")
+    }
+
     def call():
-        with patch("fastdist._cpu.search.sieve_for", lambda _: None):
-            return fastdist.knn(X, Y, p=p, k=10)
+        with patch.multiple(search, **switches):
+            return fastdist.knn(X, Y, p=p, k=10, progress=False)
 
     return call
 
 
 def useless_filter():
     for p in 1, 2:
-        for m in 100, 2000:
+        for kind, m in ("equal rows", 1), ("two far clusters", 100), ("two far clusters", 2000):
             contenders = {
-                US: lambda X, Y, p=p: partial(fastdist.knn, X, Y, p=p, k=10),
-                "no filter": partial(without_the_filter, p=p),
+                US: partial(planned_knn, p=p, filters=True),
+                "no filter": partial(planned_knn, p=p, filters=False),
             }
-            data = partial(search_data, "two far clusters", m, 50_021, 128, "float32")
             yield Cell(
                 "Where the filter cannot prune",
-                f"p={p} float32 {m}x50021x128",
+                f"p={p} float32 {kind} {m}x50021x128",
                 1 / 1.2,
-                data,
+                partial(search_data, kind, m, 50_021, 128, "float32"),
                 contenders,
                 partial(knn_error, p=p),
                 1e-5,

@@ -136,21 +136,21 @@ def map_tasks(task: Callable[[Any], Any], items: Sequence[Any], threads: int) ->
     return results
 
 
-def progress_bar(total: int, shown: bool) -> AbstractContextManager[Callable[[], None]]:
-    """A bar on stderr, and a function that any thread may call to move it one step."""
-    return _shown_bar(total) if shown else nullcontext(lambda: None)
+def progress_bar(total: int, shown: bool) -> AbstractContextManager[Callable[..., None]]:
+    """A bar on stderr, and a function that any thread may call to move it by some steps."""
+    return _shown_bar(total) if shown else nullcontext(lambda steps=1: None)
 
 
 @contextmanager
-def _shown_bar(total: int) -> Iterator[Callable[[], None]]:
+def _shown_bar(total: int) -> Iterator[Callable[..., None]]:
     from tqdm import tqdm
 
     lock = threading.Lock()
     with tqdm(total=total, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
 
-        def advance() -> None:
+        def advance(steps: int = 1) -> None:
             with lock:
-                bar.update()
+                bar.update(min(steps, total - bar.n))
 
         yield advance
 

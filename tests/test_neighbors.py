@@ -1,5 +1,8 @@
 """`knn` and `radius` equal a stable sort and a comparison of `cdist`, whatever the filter meets."""
 
+from contextlib import nullcontext
+from functools import partial
+
 import numpy as np
 import pytest
 from support import FLOATS, assert_same, inf, nan, points
@@ -189,6 +192,16 @@ def test_the_screen_gives_up_only_where_it_is_no_use(kind, is_of_use):
 def test_candidates_measured_in_the_order_of_their_rows(eager_sieve, monkeypatch):
     monkeypatch.setattr(search, "CACHE_BYTES", 0)
     check_searches(points(30, 130), points(3000, 130), [7])
+
+
+@pytest.mark.parametrize("call", [partial(fastdist.knn, k=3), partial(fastdist.radius, r=1)])
+def test_the_progress_of_one_query_moves_with_the_rows(monkeypatch, call):
+    steps = []
+    monkeypatch.setattr(search, "progress_bar", lambda *_: nullcontext(steps.append))
+    monkeypatch.setattr(search, "LONGEST_TASK", 10_000)
+    call(points(1, 20), points(20_000, 20), progress=True)
+    assert len(steps) > 5
+    assert sum(steps) == 20_000
 
 
 def test_more_matches_than_the_short_cut_lists():

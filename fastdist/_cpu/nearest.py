@@ -97,8 +97,9 @@ def _scan_exactly(search: Search, queries: Array, part: slice) -> Steps[Candidat
     while start < part.stop:
         stop = min(start + step, part.stop)
         y = search.readers[job][start:stop]
-        start += found.offer(variant, y, start, 2 * k, stop == part.stop)
-        variant = variant if start == stop else job.variant
+        done = found.offer(variant, y, start, 2 * k, stop == part.stop)
+        start, variant = start + done, variant if done == len(y) else job.variant
+        search.advance(m * done)
         yield
     return found
 
@@ -129,5 +130,6 @@ def _scan_codes(
         if found.are_crowded(room(seen) if tidy else 2 * room(seen) + 16):
             return None
         start, step = stop, longest
+        search.advance(m * len(y))
         yield
     return found

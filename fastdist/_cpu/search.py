@@ -9,7 +9,7 @@ import numpy as np
 
 from .._problem import Problem
 from .._rows import Array, Index
-from .._threads import even_spans, map_tasks, run_tasks, spans
+from .._threads import even_spans, map_tasks, progress_bar, run_tasks, spans
 from .._variant import Variant
 from . import kernels
 from .encoding import is_worth_sifting, job_for, sieve_for
@@ -44,9 +44,9 @@ class Search:
         parts_are_cheaper = m * (kept + 3) * NEIGHBOUR_COST < self.job.cost(0, n)
         bands, parts = -(-m // height), 1
         if m < threads * min(height, 256 if parts_are_cheaper else 8):
-            parts = max(1, min(threads, n // max(2 * kept, EDGE)))
-        if parts == 1:
-            bands = -(-bands // threads) * threads
+            parts = min(threads, n // max(2 * kept, EDGE))
+        if parts < max(2, min(threads, m)):
+            bands, parts = -(-bands // threads) * threads, 1
         self.bands = list(spans(m, -(-m // bands)))
         self.parts = even_spans(n, parts)
         self.readers = {self.job: Reader(self.job, problem.y, bands > 1 and not self.sieve)}
@@ -54,9 +54,10 @@ class Search:
             self.readers[self.sieve] = Reader(self.sieve, problem.y, bands > 1)
 
     def run(self, task: Callable[[slice], Steps[object]]) -> None:
-        """Do a task for each band."""
-        threads = self.threads if len(self.parts) == 1 else 1
-        run_tasks(lambda i: task(self.bands[i]), len(self.bands), threads, self.problem.progress)
+        """Do a task for each band. Tasks `advance` the progress bar by the pairs compared."""
+        problem, threads = self.problem, self.threads if len(self.parts) == 1 else 1
+        with progress_bar(len(problem.x) * len(problem.y), problem.progress) as self.advance:
+            run_tasks(lambda i: task(self.bands[i]), len(self.bands), threads, False)
 
     def share(self, task: Callable[[slice], Steps[T]], pieces: Sequence[slice]) -> Steps[list[T]]:
         """From a band's task: the results for as many pieces as there are parts, or fewer."""

@@ -96,5 +96,6 @@ def _pairs_up_to(
         if listed := lists.listed():  # else a shorter range is tried
             yield slice(start, start + done), listed
             start += done
+            search.advance(m * done)
         variant = variant if done == len(y) else job.variant
         step = max(lists.length // m, done * lists.length // (2 * lists.count + 1))
