@@ -40,8 +40,10 @@ def small_pdist(X: Any, metric: MetricName, options: Mapping[str, Any]) -> Array
 def small_knn(
     X: Any, Y: Any, metric: MetricName, k: Any, options: Mapping[str, Any]
 ) -> tuple[Array, Array] | None:
+    if not (type(k) is int and type(Y) is np.ndarray and Y.ndim == 2 and 0 < k <= len(Y)):
+        return None
     search = _search_for(X, Y, metric, options)
-    return search.nearest(X, Y, k) if search and type(k) is int and 0 < k <= len(Y) else None
+    return search and search.nearest(X, Y, k)
 
 
 def small_radius(
@@ -134,5 +136,5 @@ def _direct_call(
 @functools.lru_cache(256, typed=True)
 def _direct_search(dtype: np.dtype, d: int, metric: MetricName, **options: Any) -> Any:
     problem = prepare([Rows(np.empty((0, d), dtype), "X")], metric, **options)
-    search = getattr(backend_for(problem), "DirectSearch", None)
-    return search(problem) if search and problem.metric.scale is None else None
+    search = problem.metric.scale is None and getattr(backend_for(problem), "DirectSearch", None)
+    return search(problem) if search else None

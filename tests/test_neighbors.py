@@ -128,6 +128,24 @@ def test_candidates_from_parts_of_the_rows(eager_sieve, eager_threads, kind, p):
     check_searches(rows[-70:], rows[:-70], [1, 30], p=p, workers=3)
 
 
+def test_every_query_is_given_up_on_in_a_different_part(eager_sieve, eager_threads):
+    Y = points(40_000, 16, "float32")
+    X = Y[np.arange(64) % 4 * 10_000 + 3000]
+    for start in range(3000, 40_000, 10_000):
+        Y[start : start + 3000] = Y[start]
+    X[0] = Y[100:125] = Y[-2:] = nan
+    check_searches(X, Y, [5], (), workers=4)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize(
+    ("dtype", "w", "scale"), [("f8", 1, 1e-310), ("f8", 1e300, 1e-200), ("f4", 1e11, 1e-34)]
+)
+def test_a_constant_column_whose_factor_overflows(eager_sieve, p, dtype, w, scale):
+    Y = points(1500, 9, dtype) * (np.arange(9) > 0)
+    check_searches(Y[:30], Y, [3], p=p, w=[w] + [1] * 8, scale=[scale] + [1] * 8)
+
+
 def test_one_set_in_parts(eager_sieve, eager_threads):
     rows = with_rows(points(2700, 9), 50, nan)
     check_searches(rows, None, [3], workers=12)

@@ -8,16 +8,22 @@ from .._ranking import first_k
 from .._rows import Array
 from .._variant import Variant
 from . import kernels
+from .grid import EDGE
 from .job import Job
 from .selection import BOUND, COUNT, GAVE_UP, SPARE
+
+
+def most_parts(n: int, k: int) -> int:
+    """Into which n rows may be split, so that each has k neighbours to give."""
+    return max(1, n // max(2 * k, EDGE))
 
 
 class Candidates:
     """For each query, up to `length` rows in order of index, among which are its k nearest."""
 
-    def __init__(self, job: Job, queries: Array, k: int, length: int = 0) -> None:
+    def __init__(self, job: Job, queries: Array, k: int, length: int | None = None) -> None:
         # Distances are culled to fewer than 2k, and the list may double before the next cull.
-        length = length or 4 * k + 32
+        length = 4 * k + 32 if length is None else length
         self._job, self._queries, self._k = job, queries, k
         shape, key = (len(queries), length + SPARE), kernels.key_dtype(job.variant)
         self.keys, self.indices = np.empty(shape, key), np.empty(shape, np.int64)
@@ -43,7 +49,8 @@ class Candidates:
             whole.keys[at], whole.indices[at] = part.keys[i, places], part.indices[i, places]
             whole.counts += part.counts
             np.minimum(whole.bounds, part.bounds, out=whole.bounds)
-        whole.offer(self._job.variant, self._queries[:0], 0, length, True)
+        no_rows = self._queries[:0]
+        whole.offer(self._job.variant, no_rows, 0, length, tidy=True)
         return whole
 
     def are_crowded(self, room: int) -> bool:
@@ -62,7 +69,7 @@ class Candidates:
         else:
             in_use = self.in_use()
             used = in_use.shape[1]
-            distances[:, :used][~in_use] = np.nan  # last, and behind k others
+            distances[:, :used][~in_use] = np.nan  # behind k others: see `most_parts`
         return distances[:, :used], self.indices[:, :used]
 
 

@@ -12,9 +12,9 @@ from .._rows import Array
 from .._threads import even_spans, map_tasks
 from .._variant import Variant, is_streamed
 from . import kernels
-from .candidates import Candidates, first_of
+from .candidates import Candidates, first_of, most_parts
 from .encoding import is_worth_sifting
-from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD
+from .grid import LONGEST_TASK, WORTH_A_THREAD
 from .job import Job
 from .screen import is_worth_screening, screened
 from .within import Listed, PairLists
@@ -25,6 +25,7 @@ T = TypeVar("T")
 WORTH_A_PART = 1.5 * WORTH_A_THREAD
 # More than a few queries are better split among threads than their rows are.
 FEW_QUERIES, MOST_QUERIES = 24, 128
+MOST_NEIGHBOURS = 1 << 16
 
 
 class DirectSearch:
@@ -65,20 +66,22 @@ class DirectSearch:
         i, j, keys = map(np.concatenate, zip(*pieces, strict=True))
         if len(x) == 1:
             return keys.view(r.dtype), j, np.array([0, len(j)], np.int64)
-        order = i.astype(np.uint8).argsort(kind="stable")
+        order = i.astype(np.min_scalar_type(len(x))).argsort(kind="stable")
         return keys[order].view(r.dtype), j[order], i[order].searchsorted(range(len(x) + 1))
 
     def _in_parts(
         self, scan: Callable[[slice, list[Variant]], T], x: Array, y: Array, kept: int
     ) -> list[T]:
-        """Call `scan` with each thread's rows, and the kernels to try on them in turn."""
+        """Call `scan` with each thread's rows, and the kernels to try on them in turn.
+
+        The list is empty if the search is too long.
+        """
         (m, d), n, threads = x.shape, len(y), 1
-        if m > MOST_QUERIES:
+        if m > MOST_QUERIES or m * kept > MOST_NEIGHBOURS:
             return []
         cost = self._job.cost(m, n)
         if cost > 2 * WORTH_A_PART:
-            most = min(self._job.problem.threads, n // max(2 * kept, EDGE))
-            threads = max(1, min(most, int(cost // WORTH_A_PART)))
+            threads = min(self._job.problem.threads, most_parts(n, kept), int(cost // WORTH_A_PART))
             if m > FEW_QUERIES or cost > threads * LONGEST_TASK:
                 return []
             if m > 4 and is_worth_sifting(self._job, m, n, kept, threads):

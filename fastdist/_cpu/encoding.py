@@ -145,9 +145,17 @@ def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> fl
 def sieve_for(problem: Problem) -> Sieve | None:
     """With a grid fitted to a sample of the rows, if they allow one."""
     (p, _, _, weights, scale), x, y = problem.metric, problem.x, problem.y
+    limit = float(np.finfo(problem.work).max) ** 0.4
+
+    def moderate(values: Array) -> bool:
+        """So that the gains are normal numbers, and only a far outlier can overflow."""
+        return bool(1 / limit < values.min() <= values.max() < limit)
+
     with np.errstate(all="ignore"):
         factors = np.ones(x.width) if weights is None else weights ** (1 / p)
         factors = factors if scale is None else factors / scale.values()
+        if not moderate(factors):
+            return None
         rough_factors = factors.astype(problem.work)
         sample = np.vstack([_sample(y, 96, problem.work), _sample(x, 32, problem.work)])
         if len(sample) < 64:
@@ -162,10 +170,7 @@ def sieve_for(problem: Problem) -> Sieve | None:
         else:
             extent = np.vecdot(offsets, offsets).max() ** 0.5 * (1 + 4 / x.width**0.5)
             extent = max(extent, np.abs(offsets).max() * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
-        # Within these limits the gains are normal numbers, and only a far outlier can overflow.
-        magnitudes = np.concatenate([factors, extent / factors, np.abs(centre) + 1])
-        limit = float(np.finfo(problem.work).max) ** 0.4
-        if not 1 / limit < magnitudes.min() <= magnitudes.max() < limit:
+        if not (moderate(extent / factors) and moderate(np.abs(centre) + 1)):
             return None
     return Sieve(problem, centre, factors, float(extent))
 

@@ -70,7 +70,10 @@ def _sift(search: Search, sieve: Sieve, band: slice, keep: Keep) -> Steps[Array]
     rows, codes = numbers_of(band), sieve.read(search.problem.x, band)
     parts = yield from search.share(partial(_scan_codes, search, sieve, codes), search.parts)
     lists = [part for part in parts if part]
-    if len(lists) < len(parts) or (found := lists[0].with_later(lists[1:])).counts.max() == 0:
+    if len(lists) < len(parts):
+        return rows
+    found = lists[0].with_later(lists[1:])
+    if found.counts.max() < search.kept:  # each query was given up on in some part
         return rows
     queries, in_use = search.floats.read(search.problem.x, band), found.in_use()
     candidates = found.indices[:, : in_use.shape[1]]

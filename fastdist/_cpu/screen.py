@@ -19,6 +19,8 @@ from .tile import Tile
 
 # A screen stops paying where more than one pair in this many has to be measured.
 ONE_IN = 16
+# Each query may find this many within a radius before they count against the screen.
+FREE_MATCHES = 64
 
 
 def is_worth_screening(variant: Variant, m: int, n: int, d: int, kept: int) -> bool:
@@ -48,6 +50,7 @@ def nearest(tile: Tile, x: Matrix, y: Matrix, sink: Nearest) -> Vec:
         return sink.state.row(i)[LIMIT] < length
 
     rough = replace(sink, room=sink.keys.columns, loosen=loosen)
+    # One list for each query is free: any search has to measure that.
     j, measured = Variable(constant(0)), Variable(0 - x.rows * length)
     for _ in while_(lambda: (j.value < y.rows) & (ONE_IN * measured.value < x.rows * j.value)):
         for i in loop(0, x.rows):
@@ -82,7 +85,7 @@ def within(tile: Tile, x: Matrix, y: Matrix, sink: Within) -> Vec:
     rough = Within(sink.bound + ulps_of_error(tile), sink.pairs, sink.keys, y.rows)
 
     def few_pass(_: Vec, j: Vec) -> Vec:
-        return ONE_IN * rough.count.value < x.rows * (j + 64 * ONE_IN)
+        return ONE_IN * (rough.count.value - x.rows * FREE_MATCHES) < x.rows * j
 
     done = estimated_pairs(tile, x, y, rough, constant(0), few_pass)
     count, keys, (i, j) = rough.count.value, sink.keys.data, map(sink.pairs.row, range(2))

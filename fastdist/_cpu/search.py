@@ -12,6 +12,7 @@ from .._rows import Array, Index
 from .._threads import even_spans, map_tasks, progress_bar, run_tasks, spans
 from .._variant import Variant
 from . import kernels
+from .candidates import most_parts
 from .encoding import is_worth_sifting, job_for, sieve_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
 from .job import BLOCK_BYTES, Job, Reader
@@ -29,6 +30,8 @@ CACHE_BYTES = 16 << 20
 class Search:
     """Threads take a band of the queries each or, if those are few, share one and split y."""
 
+    advance: Callable[[int], None]  # moves the progress bar, during `run`
+
     def __init__(self, problem: Problem, kept: int) -> None:
         self.problem, self.kept, self.job = problem, kept, job_for(problem)
         self.floats = self.job if type(self.job) is Job else Job(problem)
@@ -44,7 +47,7 @@ class Search:
         parts_are_cheaper = m * (kept + 3) * NEIGHBOUR_COST < self.job.cost(0, n)
         bands, parts = -(-m // height), 1
         if m < threads * min(height, 256 if parts_are_cheaper else 8):
-            parts = min(threads, n // max(2 * kept, EDGE))
+            parts = min(threads, most_parts(n, kept))
         if parts < max(2, min(threads, m)):
             bands, parts = -(-bands // threads) * threads, 1
         self.bands = list(spans(m, -(-m // bands)))
@@ -54,7 +57,7 @@ class Search:
             self.readers[self.sieve] = Reader(self.sieve, problem.y, bands > 1)
 
     def run(self, task: Callable[[slice], Steps[object]]) -> None:
-        """Do a task for each band. Tasks `advance` the progress bar by the pairs compared."""
+        """Do a task for each band. Each calls `advance` with the pairs that it compares."""
         problem, threads = self.problem, self.threads if len(self.parts) == 1 else 1
         with progress_bar(len(problem.x) * len(problem.y), problem.progress) as self.advance:
             run_tasks(lambda i: task(self.bands[i]), len(self.bands), threads, False)

@@ -15,7 +15,8 @@ from .simd import INDEX, Pointer, Vec, constant, lanes_of, math, minimum, select
 # A query's state: candidates held, the count that prompts a cull, and the greatest key of interest.
 COUNT, LIMIT, BOUND = range(3)
 GAVE_UP = -1  # as a bound
-# Candidate lists end in room for one more panel and one more register.
+# A list is culled as soon as it reaches its limit, which is at most this far from its end: room for
+# one more panel and one more register.
 SPARE = 80
 
 

@@ -27,7 +27,7 @@ class PairLists:
     """The lists that `selection.Within` fills, seen from Python."""
 
     def __init__(self, job: Job, queries: Array, part: slice) -> None:
-        self._job, self._queries = job, queries
+        self._job, self._queries, self._first, self.count = job, queries, 0, 0
         self.length = min(LIST_LENGTH, len(queries) * (part.stop - part.start))
         keys = np.empty(self.length, kernels.key_dtype(job.variant))
         self._lists = np.empty((2, self.length), np.int64), keys, np.empty(1, np.int64)
