@@ -14,7 +14,7 @@ from .selection import BOUND, COUNT, GAVE_UP, SPARE
 
 
 def most_parts(n: int, k: int) -> int:
-    """Into which n rows may be split, so that each has k neighbours to give."""
+    """Into which n rows may be split, so that each has its k neighbours to give, twice over."""
     return max(1, n // max(2 * k, EDGE))
 
 

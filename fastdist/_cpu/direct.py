@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
 
 from .._problem import Problem
 from .._rows import Array
-from .._threads import even_spans, map_tasks
+from .._threads import map_tasks
 from .._variant import Variant, is_streamed
 from . import kernels
 from .candidates import Candidates, first_of, most_parts
@@ -22,7 +23,7 @@ from .within import Listed, PairLists
 T = TypeVar("T")
 
 # In the nanoseconds of `Job.cost`, which a screen beats.
-WORTH_A_PART = 1.5 * WORTH_A_THREAD
+WORTH_A_PART = 1.3 * WORTH_A_THREAD
 # More than a few queries are better split among threads than their rows are.
 FEW_QUERIES, MOST_QUERIES = 24, 128
 MOST_NEIGHBOURS = 1 << 16
@@ -91,4 +92,9 @@ class DirectSearch:
             variants.insert(0, self._screened)
         if threads == 1:
             return [scan(slice(0, n), variants)]
-        return map_tasks(lambda part: scan(part, variants), even_spans(n, threads), threads)
+        # The caller takes the first part, and more rows, because it need not wait to be woken.
+        # The lead is under half of the rows, so that each part still has `kept` of them.
+        lead = int(n * WORTH_A_PART / cost * (0.8 if variants[0].screened else 0.3))
+        edges = [0, *(lead + (n - lead) * i // threads for i in range(1, threads + 1))]
+        parts = list(starmap(slice, pairwise(edges)))
+        return map_tasks(lambda part: scan(part, variants), parts, threads)

@@ -134,7 +134,7 @@ def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> fl
     """In nanoseconds, fitted to timings with and without a sieve on a thousand random shapes."""
     size = problem.x.width * problem.work.itemsize
     if problem.metric.p == 1:
-        floats, candidate = 0.008 * size - 0.2, 60 + 0.09 * size
+        floats, candidate = 0.008 * size - 0.15, 60 + 0.09 * size
     else:
         floats, candidate = 0.0064 * size + 0.09 * problem.work.itemsize - 0.3, 11 + 0.04 * size
     saved = m * n * (floats - 0.012 * problem.x.width)

@@ -41,10 +41,11 @@ class Search:
         self.threads = threads = min(problem.threads, busy) if busy > 1 else 1
         self.sieve = sieve_for(problem) if is_worth_sifting(self.job, m, n, kept, threads) else None
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
-        height = BAND_ROWS // (4 if self.sieve and self.sieve.manhattan else 1)
+        coarse = self.sieve is not None and self.sieve.manhattan
+        height = BAND_ROWS // (4 if coarse else 1)
         height = max(1, min(height, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // (kept + 1)))
         # More bands each prepare y again; more parts each look for their own nearest.
-        parts_are_cheaper = m * (kept + 3) * NEIGHBOUR_COST < self.job.cost(0, n)
+        parts_are_cheaper = m * (kept + 3) * NEIGHBOUR_COST * (1 + coarse) < self.job.cost(0, n)
         bands, parts = -(-m // height), 1
         if m < threads * min(height, 256 if parts_are_cheaper else 8):
             parts = min(threads, most_parts(n, kept))
