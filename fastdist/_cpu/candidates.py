@@ -41,14 +41,17 @@ class Candidates:
         """Joined with the lists for the next parts of y, and culled as one."""
         if not others:
             return self
-        length = int(np.sum([part.counts for part in (self, *others)], axis=0).max())
-        whole = Candidates(self._job, self._queries, self._k, length)
-        for part in self, *others:
-            i, places = np.nonzero(part.in_use())
-            at = i, whole.counts[i] + places
-            whole.keys[at], whole.indices[at] = part.keys[i, places], part.indices[i, places]
-            whole.counts += part.counts
-            np.minimum(whole.bounds, part.bounds, out=whole.bounds)
+        parts = self, *others
+        masks = [part.in_use() for part in parts]
+        length = sum(mask.shape[1] for mask in masks)
+        whole, start = Candidates(self._job, self._queries, self._k, length), 0
+        whole.counts[:], whole.bounds[:] = length, np.min([part.bounds for part in parts], axis=0)
+        whole.keys[:] = whole.bounds[:, None] + 1  # so that the cull closes the gaps
+        for part, in_use in zip(parts, masks, strict=True):
+            used = in_use.shape[1]
+            np.copyto(whole.keys[:, start : start + used], part.keys[:, :used], where=in_use)
+            whole.indices[:, start : start + used] = part.indices[:, :used]
+            start += used
         no_rows = self._queries[:0]
         whole.offer(self._job.variant, no_rows, 0, length, tidy=True)
         return whole

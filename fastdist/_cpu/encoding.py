@@ -156,20 +156,24 @@ def sieve_for(problem: Problem) -> Sieve | None:
         factors = factors if scale is None else factors / scale.values()
         if not moderate(factors):
             return None
-        rough_factors = factors.astype(problem.work)
         sample = np.vstack([_sample(y, 96, problem.work), _sample(x, 32, problem.work)])
         if len(sample) < 64:
             return None
-        rough_centre = np.sort(sample[:: len(sample) // 9], axis=0)[4]
-        sizes = np.abs((sample - rough_centre) * rough_factors).max(axis=1)
-        sample = sample[sizes <= 8 * _middle(sizes)]  # outliers must not coarsen the grid
-        centre = sample.mean(axis=0, dtype=float).astype(problem.work)
-        offsets = (sample - centre) * rough_factors
+        offsets = np.empty_like(sample)  # used twice: fresh memory costs more than the arithmetic
+
+        def sizes_from(centre: Array) -> Array:
+            np.multiply(np.subtract(sample, centre, offsets), factors.astype(problem.work), offsets)
+            return np.abs(offsets, offsets).max(axis=1)
+
+        sizes = sizes_from(np.sort(sample[:: len(sample) // 9], axis=0)[4])
+        usual = sizes <= 8 * _middle(sizes)  # outliers must not coarsen the grid
+        centre = sample.mean(axis=0, dtype=float, where=usual[:, None]).astype(problem.work)
+        sizes = sizes_from(centre)[usual]
         if p == 1:
-            extent = 1.1 * _middle(np.abs(offsets).max(axis=1)) * (1 + 8 / x.width)
+            extent = 1.1 * _middle(sizes) * (1 + 8 / x.width)
         else:
-            extent = np.vecdot(offsets, offsets).max() ** 0.5 * (1 + 4 / x.width**0.5)
-            extent = max(extent, np.abs(offsets).max() * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
+            extent = np.vecdot(offsets, offsets)[usual].max() ** 0.5 * (1 + 4 / x.width**0.5)
+            extent = max(extent, sizes.max() * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
         if not (moderate(extent / factors) and moderate(np.abs(centre) + 1)):
             return None
     return Sieve(problem, centre, factors, float(extent))
@@ -178,7 +182,8 @@ def sieve_for(problem: Problem) -> Sieve | None:
 def _sample(rows: Rows, count: int, dtype: np.dtype) -> Array:
     """Those of `count` evenly spaced rows that are finite."""
     sample = rows.read(dtype, np.arange(count) * (len(rows) - 1) // (count - 1))
-    return sample[np.isfinite(sample).all(axis=1)]
+    finite = np.isfinite(sample).all(axis=1)
+    return sample if finite.all() else sample[finite]
 
 
 def _middle(values: Array) -> Any:
