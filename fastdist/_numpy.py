@@ -4,7 +4,7 @@ import numpy as np
 
 from ._metric import Metric
 from ._problem import Problem
-from ._rows import FLOAT64, HALVES, Array, Index
+from ._rows import FLOAT64, HALVES, Array, Index, numbers_of
 from ._threads import run_spans, spans
 from ._triangle import pairs_at
 
@@ -122,7 +122,7 @@ def matrix(problem: Problem, out: Array) -> None:
 
 def condensed(problem: Problem, out: Array) -> None:
     def piece(positions: slice) -> None:
-        i, j = pairs_at(np.arange(positions.start, positions.stop), len(problem.x))
+        i, j = pairs_at(numbers_of(positions), len(problem.x))
         _store(out, positions, pairs(problem, i, j))
 
     run_spans(piece, len(out), pairs_per_step(problem), problem.threads, problem.progress)

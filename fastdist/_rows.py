@@ -78,7 +78,7 @@ class Rows:
         if self.columns is None and self.mask is None:
             some = Rows(self.data[:, columns], self.label)
         else:
-            some = self.select(np.arange(columns.start, columns.stop))
+            some = self.select(numbers_of(columns))
         for rows in spans(len(self), 2048):  # which stay in the cache from one column to the next
             out[:, rows] = some.read(dtype, rows).T
         return out

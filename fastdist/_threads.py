@@ -159,8 +159,10 @@ def spans(length: int, step: int) -> Iterator[slice]:
     return (span(i, length, step) for i in range(-(-length // step)))
 
 
-def even_spans(length: int, count: int) -> list[slice]:
-    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+def even_spans(length: int, count: int, lead: int = 0) -> list[slice]:
+    """`count` spans of about one size, but for the first, which is longer by `lead`."""
+    stops = [lead + (length - lead) * i // count for i in range(1, count + 1)]
+    return list(map(slice, [0, *stops], stops))
 
 
 def spans_with_progress(length: int, step: int, shown: bool) -> Iterator[slice]:

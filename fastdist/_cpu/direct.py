@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise, starmap
 from typing import TypeVar
 
 import numpy as np
 
 from .._problem import Problem
 from .._rows import Array
-from .._threads import map_tasks
+from .._threads import even_spans, map_tasks
 from .._variant import Variant, is_streamed
 from . import kernels
 from .candidates import Candidates, first_of, most_parts
@@ -95,6 +94,5 @@ class DirectSearch:
         # The caller takes the first part, and more rows, because it need not wait to be woken.
         # The lead is under half of the rows, so that each part still has `kept` of them.
         lead = int(n * WORTH_A_PART / cost * (0.8 if variants[0].screened else 0.3))
-        edges = [0, *(lead + (n - lead) * i // threads for i in range(1, threads + 1))]
-        parts = list(starmap(slice, pairwise(edges)))
+        parts = even_spans(n, threads, lead)
         return map_tasks(lambda part: scan(part, variants), parts, threads)

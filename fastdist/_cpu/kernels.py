@@ -15,7 +15,7 @@ from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
 from .panels import Matrix
-from .selection import COUNT, Closest, Nearest, Within
+from .selection import Closest, Nearest, Within
 from .shapes import Shape, shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
 from .sweeps import all_pairs, matched_pairs, store_between
@@ -118,8 +118,8 @@ def nearest(variant: Variant) -> Any:
         sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
         offered = _search(_tile(variant, x, y, p, factors), x, y, sink, screen.nearest)
         for i in loop(0, x.rows):
-            with when(tidy & (state.row(i)[COUNT] > k)):
-                sink.cull(i)
+            with when(tidy):
+                sink.tidy(i)
         return offered
 
     lists = [array(dtype, writable=True) for dtype in (key_dtype(variant), INDEX, INDEX)]

@@ -58,12 +58,10 @@ def nearest(tile: Tile, x: Matrix, y: Matrix, sink: Nearest) -> Vec:
         start = j.value
         j.value = estimated_pairs(tile, x, y, rough, start, has_room)
         for i in loop(0, x.rows):
-            with when(sink.state.row(i)[COUNT] > sink.k):
-                rough.cull(i)
+            rough.tidy(i)
             measured.value += sink.state.row(i)[COUNT]
             _measure(tile, Broadcast(x, i, 1), y, sink, i, start)
-            with when(sink.state.row(i)[COUNT] > sink.k):
-                sink.cull(i)
+            sink.tidy(i)
     return j.value
 
 

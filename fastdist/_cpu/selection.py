@@ -98,6 +98,11 @@ class Nearest:
             with when(count.value >= state[LIMIT], likely=False):
                 self.cull(i)
 
+    def tidy(self, i: Vec) -> None:
+        """Cull list i, if it has any to spare."""
+        with when(self.state.row(i)[COUNT] > self.k):
+            self.cull(i)
+
     def cull(self, i: Vec) -> None:
         keys, indices, state = self.keys.row(i), self.indices.row(i), self.state.row(i)
         kth = self._about_kth(keys, state[COUNT])
