@@ -81,7 +81,7 @@ class Encoder:
         for k in loop(0, d, lanes):
             for full in either(d - k >= lanes):
                 at = self.rows.row(i) + k
-                (at + PREFETCH_BYTES // at.dtype.itemsize).prefetch(level=2)
+                (at + PREFETCH_BYTES // at.dtype.itemsize).prefetch()
                 cells = at.load(lanes) if full else at.load_where(lanes_below(d - k, lanes))
                 centre, gain = ((self.grid.row(r) + k).load(lanes) for r in range(2))
                 yield k, (cells.astype(self.real) - centre) * gain

@@ -10,13 +10,13 @@ from functools import partial
 from .._variant import CHEBYSHEV
 from . import ops, target
 from .flow import Variable, either, loop, merged, stack_array, when, while_
-from .panels import Broadcast, Matrix, Panel, Strip
+from .panels import PREFETCH_BYTES, Broadcast, Matrix, Panel, Strip
 from .simd import Pointer, Vec, constant, lanes_below, lanes_of, minimum
 from .sweeps import Sink
 from .tile import Tile
 from .transpose import folded
 
-# From this many registers to a row, one query reads row after row, which the hardware foresees.
+# From this many registers to a row, one query is quicker reading row after row.
 LONG_ROW = 6
 ALIGNED_CELLS = 8192
 
@@ -72,7 +72,9 @@ def _row_by_row(tile: Tile, query: Pointer, rows: Strip) -> Vec:
     square, count = stack_array(lanes * lanes, tile.dtype), minimum(rows.stop - rows.first, lanes)
     for r in loop(0, count):  # `rows.number` would cost a fifth of the speed
         row = rows.matrix.row(rows.first) + tile.d * r
-        [[total]] = _lane_sums(tile, [query], [row], unrolled=4)
+        [[total]] = _lane_sums(
+            tile, [query], [row], row + PREFETCH_BYTES // tile.dtype.itemsize, unrolled=4
+        )
         (square + r * lanes).store(total)
     for r in loop(count, lanes):
         (square + r * lanes).store(square.load(lanes))
@@ -85,18 +87,14 @@ def _side_by_side(tile: Tile, queries: list[Pointer], rows: Strip) -> list[Vec]:
     squares: list[list[Vec]] = [[] for _ in queries]
     for first in range(0, lanes, abreast):
         some = [rows.matrix.row(rows.first) + d * (first + r) for r in range(abreast)]
-        sums = _lane_sums(tile, queries, some, upcoming=rows.upcoming(lanes) + d * first)
+        sums = _lane_sums(tile, queries, some, rows.upcoming(lanes) + d * first)
         for square, part in zip(squares, sums, strict=True):
             square += part
     return [_folded(tile, square) for square in squares]
 
 
 def _lane_sums(
-    tile: Tile,
-    queries: list[Pointer],
-    rows: list[Pointer],
-    unrolled: int = 1,
-    upcoming: Pointer | None = None,
+    tile: Tile, queries: list[Pointer], rows: list[Pointer], upcoming: Pointer, unrolled: int = 1
 ) -> list[list[Vec]]:
     """For each query and each row, a register whose lanes add up to their sum."""
     f, lanes = tile.f, lanes_of(tile.dtype)
@@ -104,8 +102,7 @@ def _lane_sums(
     for k, load in _registers(tile.d, lanes, unrolled):
         cells, column = [load(query + k) for query in queries], tile.column(k, load)
         for r, row in enumerate(rows):
-            if upcoming:
-                (upcoming + (k * len(rows) + r * lanes)).prefetch(level=2)
+            (upcoming + (k * len(rows) + r * lanes)).prefetch()
             b = load(row + k)
             for a, totals in zip(cells, sums, strict=True):
                 t = f.rescale(f.gap(a, b), column)

@@ -18,7 +18,7 @@ from .transpose import Block, blocks, group_of
 # Of a word of the current column, and of some of the tile's rows.
 CellReader: TypeAlias = Callable[[int, slice], Vec]
 # Rows in order are prefetched at least this far ahead.
-PREFETCH_BYTES = 16 << 10
+PREFETCH_BYTES = 8 << 10
 
 
 @dataclass
@@ -123,7 +123,7 @@ def _pack(
             registers = block.columns(sources)
             for c in block.offsets():
                 k = block.first + c - start
-                (upcoming + (first * (stop - start) + k * lanes)).prefetch(level=2)
+                (upcoming + (first * (stop - start) + k * lanes)).prefetch()
                 (packed + (k * width + first)).store(registers[c])
 
 
@@ -153,11 +153,11 @@ class Stream:
     def take(self, block: Block) -> Callable[[int], CellReader]:
         registers = block.columns(self._rows)
         for row in self._listed_next:
-            (row + block.first).prefetch(level=2)
+            (row + block.first).prefetch()
 
         def column(c: int) -> CellReader:
             if not self._listed_next:
-                (self._upcoming + (block.first + c) * self.lanes).prefetch(level=2)
+                (self._upcoming + (block.first + c) * self.lanes).prefetch()
             return lambda word, rows: registers[c + word]
 
         return column

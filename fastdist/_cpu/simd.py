@@ -283,7 +283,6 @@ class Pointer:
         size = self.dtype.itemsize
         cgutils.raw_memcpy(builder(), self.address, source.address, count.register, size)
 
-    def prefetch(self, level: int = 1) -> None:
-        """Start loading this address's line into the cache of that level."""
-        address = self._to(ir.IntType(8))
-        call("llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(4 - level), I32(1))
+    def prefetch(self) -> None:
+        """Start loading this address's line into the level-1 cache."""
+        call("llvm.prefetch.p0", ir.VoidType(), self._to(ir.IntType(8)), I32(0), I32(3), I32(1))
