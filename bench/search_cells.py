@@ -60,6 +60,9 @@ def shapes():
         yield "clustered", 100, n, d, 100
         yield "offset", 2000, n, d, 100
         yield "clustered", 10_000, n // 2, d, 10
+    # Few rows, where planning and selection weigh the most.
+    yield "gaussian", 100, 10_007, 64, 10
+    yield "offset", 10_000, 1009, 32, 100
 
 
 def against_peers():

@@ -113,11 +113,25 @@ def test_the_filter_settles_ordinary_queries(monkeypatch, workers, p, d):
     assert max(unsettled, default=0) <= 10
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_outliers_and_gaps_in_the_sample_leave_the_grid_fine(dtype):
+    def steps_per_unit(Y):
+        sieve = encoding.sieve_for(prepare(as_sets(Y, Y, ("X", "Y")), "minkowski"))
+        return sieve and sieve.key_above(1e3) ** 0.5 / 1e3
+
+    Y = points(96, 37, dtype)
+    clean = steps_per_unit(Y)
+    assert steps_per_unit(Y + 1e5) == pytest.approx(clean, rel=0.01)
+    Y[::7], Y[::11, 36], Y[::13, 0] = 1e9, nan, -inf
+    assert steps_per_unit(Y) == pytest.approx(clean, rel=0.2)
+    assert steps_per_unit(with_rows(Y, 2, nan)) is None
+
+
 @pytest.fixture
 def eager_threads(monkeypatch):
     """Even small searches split y among the threads."""
     monkeypatch.setattr(search, "WORTH_A_THREAD", 1)
-    monkeypatch.setattr(search, "NEIGHBOUR_COST", 0)
+    monkeypatch.setattr(search, "selection_cost", lambda *_: 0)
     monkeypatch.setattr(direct, "WORTH_A_PART", 1)
 
 
@@ -203,8 +217,27 @@ def test_a_screen_over_rows_that_come_in_blocks(monkeypatch, kind):
 def test_the_screen_gives_up_only_where_it_is_no_use(kind, is_of_use):
     rows = AWKWARD[kind](points(20_001, 40))
     job = Job(prepare(as_sets(rows[:1], rows[1:], ("X", "Y")), "minkowski"))
-    done = Candidates(job, rows[:1], 10).offer(screened(job.variant), rows[1:], 0, 20, True)
+    done = Candidates(job, rows[:1], 10).offer(screened(job.variant), rows[1:], 0, True)
     assert done == 20_000 if is_of_use else done < 500
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", ["gaussian", "ties", "duplicates", "not finite"])
+def test_every_length_of_a_ranking(eager_threads, kind, dtype):
+    rows = AWKWARD[kind](points(4500, 3)).astype(dtype)
+    ks = [*range(2, 70), 127, 128, 129, 255, 256, 257, 511, 512, 513, 1023, 1024, 1025, 4500]
+    for workers in 1, 3:
+        check_searches(rows[:3], rows, ks, (), workers=workers)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_nan_among_the_candidates_comes_last_whatever_its_bits(eager_sieve, order):
+    # At p = 1 such a row's codes can be near: NaN is coded as the grid's lowest value.
+    Y = points(3000, 40).copy(order)
+    Y[:30, 5] = -50
+    Y[30:60] = Y[60:90] = Y[:30]
+    Y[60:90, 5] = np.int64(-1).view(float)
+    check_searches(Y[:30].copy(), Y, [2], (), p=1)
 
 
 def test_candidates_measured_in_the_order_of_their_rows(eager_sieve, monkeypatch):

@@ -2,7 +2,7 @@
 
 from llvmlite import ir
 
-from .simd import I32, Vec, apply, call, lanes_of, spread
+from .simd import I32, Vec, apply, builder, call, lanes_of, spread
 
 _MAGNITUDE_OF_LARGER = 0b1011
 _CURRENT_ROUNDING = 4
@@ -16,6 +16,14 @@ def inverse_sqrt(x: Vec) -> Vec:
 def larger_magnitude(a: Vec, b: Vec) -> Vec:
     """max(|a|, |b|), which loses a NaN."""
     return _instruction("mask.range", [a, b], [_MAGNITUDE_OF_LARGER], [_CURRENT_ROUNDING])
+
+
+def compress(integers: Vec, bits: Vec) -> Vec:
+    """The lanes whose bit is 1, moved to the front. Zen 4 is slow at doing so in a store."""
+    b, value, lanes = builder(), integers.register, integers.lanes
+    mask = b.bitcast(b.trunc(bits.register, ir.IntType(lanes)), ir.VectorType(ir.IntType(1), lanes))
+    name = f"llvm.x86.avx512.mask.compress.v{lanes}{value.type.element}"
+    return Vec(call(name, value.type, value, value, mask), integers.dtype)
 
 
 def _instruction(name: str, operands: list[Vec], before: list[int], after: list[int]) -> Vec:

@@ -7,78 +7,92 @@ import numpy as np
 from .._ranking import first_k
 from .._rows import Array
 from .._variant import Variant
-from . import kernels
+from . import kernels, target
+from .codes import is_filter
 from .grid import EDGE
 from .job import Job
 from .selection import BOUND, COUNT, GAVE_UP, SPARE
 
+_NO_LIMIT = 1 << 62
+# Of a query's k distances. The kernel's ranking is quadratic, and beyond this a sort is quicker.
+_MOST_RANKED_BYTES = 64 * target.REGISTER_BYTES
+
 
 def most_parts(n: int, k: int) -> int:
-    """Into which n rows may be split, so that each has its k neighbours to give, twice over."""
+    """Into which n rows are worth splitting: each should rule out at least as many as it keeps."""
     return max(1, n // max(2 * k, EDGE))
+
+
+def selection_cost(m: int, k: int) -> float:
+    """Rough nanoseconds to fill and cull m lists."""
+    return m * (k + 25) * 40
 
 
 class Candidates:
     """For each query, up to `length` rows in order of index, among which are its k nearest."""
 
     def __init__(self, job: Job, queries: Array, k: int, length: int | None = None) -> None:
-        # Distances are culled to fewer than 2k, and the list may double before the next cull.
+        # Distances are culled to at most about 2k, and the list may double before the next cull.
         length = 4 * k + 32 if length is None else length
         self._job, self._queries, self._k = job, queries, k
         shape, key = (len(queries), length + SPARE), kernels.key_dtype(job.variant)
         self.keys, self.indices = np.empty(shape, key), np.empty(shape, np.int64)
-        self._state = state = np.empty((len(queries), 3), np.int64)
+        state = np.empty((len(queries), 3), np.int64)
         state[:] = 0, min(2 * k + 16, length), (1 << 8 * key.itemsize - 1) - 1
+        self._lists = self.keys, self.indices, state
         self.counts, self.bounds = state[:, COUNT], state[:, BOUND]
 
-    def offer(self, variant: Variant, y: Array, first: int, room: int, tidy: bool) -> int:
+    def offer(
+        self, variant: Variant, y: Array, first: int, tidy: bool, room: int = _NO_LIMIT
+    ) -> int:
         """See `kernels.nearest`."""
-        job, lists = self._job, (self.keys, self.indices, self._state)
+        job = self._job
         limits = self._k, first, room, job.margin, tidy
-        return kernels.nearest(variant)(self._queries, y, job.p, job.factors, *lists, *limits)
+        return kernels.nearest(variant)(self._queries, y, job.p, job.factors, *self._lists, *limits)
 
-    def with_later(self, others: list[Candidates]) -> Candidates:
-        """Joined with the lists for the next parts of y, and culled as one."""
-        if not others:
-            return self
-        parts = self, *others
-        masks = [part.in_use() for part in parts]
-        length = sum(mask.shape[1] for mask in masks)
-        whole, start = Candidates(self._job, self._queries, self._k, length), 0
-        whole.counts[:], whole.bounds[:] = length, np.min([part.bounds for part in parts], axis=0)
-        whole.keys[:] = whole.bounds[:, None] + 1  # so that the cull closes the gaps
-        for part, in_use in zip(parts, masks, strict=True):
-            used = in_use.shape[1]
-            np.copyto(whole.keys[:, start : start + used], part.keys[:, :used], where=in_use)
-            whole.indices[:, start : start + used] = part.indices[:, :used]
-            start += used
-        no_rows = self._queries[:0]
-        whole.offer(self._job.variant, no_rows, 0, length, tidy=True)
+    @staticmethod
+    def joined(parts: list[Candidates]) -> Candidates:
+        """The lists for consecutive parts of y, as one."""
+        if len(parts) == 1:
+            return parts[0]
+        job, queries, k = parts[0]._job, parts[0]._queries, parts[0]._k
+        whole = Candidates(job, queries, k, sum(max(part.counts.tolist()) for part in parts))
+        for part in parts:
+            kernels.extend(whole.keys.dtype)(*whole._lists, *part._lists)
+        if is_filter(job.variant):  # so that fewer need measuring
+            whole.offer(job.variant, queries[:0], 0, tidy=True)
         return whole
+
+    def copy_for(self, job: Job, queries: Array, some: slice) -> Candidates:
+        """Some of the lists, without their keys, for a job that is to measure them."""
+        counts = self.counts[some]
+        copy = Candidates(job, queries, self._k, used := counts.max())
+        copy.counts[:], copy.indices[:, :used] = counts, self.indices[some, :used]
+        return copy
+
+    def measure(self, some: slice, y: Array) -> None:
+        """Give some of the lists their keys. `y` is the whole set, as the job reads it."""
+        job, lists = self._job, (cells[some] for cells in self._lists)
+        kernels.measure(job.variant)(self._queries[some], y, job.p, job.factors, *lists)
 
     def are_crowded(self, room: int) -> bool:
         """Whether so many queries have more candidates than this that a sieve is no use."""
         crowded = (self.bounds == GAVE_UP) | (self.counts > room)
-        return bool(crowded.sum() > len(crowded) / 3)
+        return bool(3 * np.count_nonzero(crowded) > len(crowded))
 
     def in_use(self) -> Array:
         return np.arange(self.counts.max()) < self.counts[:, None]
 
-    def as_distances(self) -> tuple[Array, Array]:
-        """With their indices, in rows of one length."""
-        distances = self.keys.view(self._job.problem.dtype)
-        if len(distances) == 1:
-            used = self.counts.item()
-        else:
-            in_use = self.in_use()
-            used = in_use.shape[1]
-            distances[:, :used][~in_use] = np.nan  # behind k others: see `most_parts`
-        return distances[:, :used], self.indices[:, :used]
+    def first(self) -> tuple[Array, Array]:
+        """The distances and indices of the k nearest, from an exact job's lists.
 
-
-def first_of(parts: list[Candidates], k: int) -> tuple[Array, Array]:
-    """The k nearest, from an exact job's lists for consecutive parts of y."""
-    distances, indices = zip(*map(Candidates.as_distances, parts), strict=True)
-    if len(parts) == 1:
-        return first_k(distances[0], k, indices[0])
-    return first_k(np.concatenate(distances, axis=1), k, np.concatenate(indices, axis=1))
+        Those of a list that is shorter than k are arbitrary.
+        """
+        dtype, shape = self._job.problem.dtype, (len(self.keys), self._k)
+        if self._k * dtype.itemsize <= _MOST_RANKED_BYTES:
+            found = np.empty(shape, dtype), np.empty(shape, np.int64)
+            kernels.rank(dtype)(*self._lists, *found)
+            return found
+        in_use = self.in_use()
+        distances, indices = (cells[:, : in_use.shape[1]] for cells in (self.keys, self.indices))
+        return first_k(np.where(in_use, distances.view(dtype), np.nan), self._k, indices)

@@ -12,7 +12,7 @@ from .._rows import Array
 from .._threads import even_spans, map_tasks
 from .._variant import Variant, is_streamed
 from . import kernels
-from .candidates import Candidates, first_of, most_parts
+from .candidates import Candidates, most_parts, selection_cost
 from .encoding import is_worth_sifting
 from .grid import LONGEST_TASK, WORTH_A_THREAD
 from .job import Job
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 # In the nanoseconds of `Job.cost`, which a screen beats.
 WORTH_A_PART = 1.3 * WORTH_A_THREAD
-# More than a few queries are better split among threads than their rows are.
+# More than a few queries may be better split among threads than their rows are.
 FEW_QUERIES, MOST_QUERIES = 24, 128
 MOST_NEIGHBOURS = 1 << 16
 
@@ -41,11 +41,11 @@ class DirectSearch:
             found, start = Candidates(self._job, x, k), part.start
             for variant in variants:
                 if start < part.stop:
-                    start += found.offer(variant, y[start : part.stop], start, 2 * k, True)
+                    start += found.offer(variant, y[start : part.stop], start, tidy=True)
             return found
 
         lists = self._in_parts(scan, x, y, k)
-        return first_of(lists, k) if lists else None
+        return Candidates.joined(lists).first() if lists else None
 
     def within(self, x: Array, y: Array, r: np.floating) -> tuple[Array, Array, Array] | None:
         """The distances, indices and row pointers."""
@@ -82,7 +82,9 @@ class DirectSearch:
         cost = self._job.cost(m, n)
         if cost > 2 * WORTH_A_PART:
             threads = min(self._job.problem.threads, most_parts(n, kept), int(cost // WORTH_A_PART))
-            if m > FEW_QUERIES or cost > threads * LONGEST_TASK:
+            if cost > threads * LONGEST_TASK:
+                return []
+            if m > FEW_QUERIES and selection_cost(m, kept) > self._job.cost(0, n):
                 return []
             if m > 4 and is_worth_sifting(self._job, m, n, kept, threads):
                 return []
@@ -92,7 +94,6 @@ class DirectSearch:
         if threads == 1:
             return [scan(slice(0, n), variants)]
         # The caller takes the first part, and more rows, because it need not wait to be woken.
-        # The lead is under half of the rows, so that each part still has `kept` of them.
         lead = int(n * WORTH_A_PART / cost * (0.8 if variants[0].screened else 0.3))
         parts = even_spans(n, threads, lead)
         return map_tasks(lambda part: scan(part, variants), parts, threads)

@@ -12,6 +12,7 @@ from . import kernels, target
 from .codes import LARGEST_CODE, has_own_terms, threes_in
 from .encoder import LARGEST_RADIUS
 from .job import Job
+from .survey import MOST_ROWS
 
 
 def job_for(problem: Problem) -> Job:
@@ -98,7 +99,7 @@ class Sieve(CodeJob):
         # At p = 1 the rows' own terms put about half of the error into the keys already.
         self.margin = 0.53 * d + 3 * d**0.5 if manhattan else 1.1 * self._error + 3
         # It stops paying where more than this share of the pairs gets through.
-        self.most_passed = 1 / 16 if manhattan else 1 / 40
+        self.most_passed = 1 / 16 if manhattan or d * problem.work.itemsize >= 1024 else 1 / 40
 
     def serves(self, queries: Array) -> Array:
         """Which queries the bound holds for: all but those that are not finite, or nearly so."""
@@ -120,7 +121,7 @@ def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
     """For m queries that each keep about `kept` of n rows."""
     problem, size = job.problem, job.row_bytes
     p, _, omit, _, _ = problem.metric
-    if n < 1024 + 20 * kept or size > 32768 or p not in (1, 2):
+    if n < 128 + 4 * kept or size > 32768 or p not in (1, 2):
         return False
     if isinstance(job, ByteJob) or omit or problem.work is HALVES:
         return False
@@ -131,60 +132,47 @@ def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
 
 
 def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> float:
-    """In nanoseconds, fitted to timings with and without a sieve on a thousand random shapes."""
-    size = problem.x.width * problem.work.itemsize
+    """In nanoseconds, fitted to timings with and without a sieve on thousands of random shapes."""
+    d, cell = problem.x.width, problem.work.itemsize
+    size = d * cell
     if problem.metric.p == 1:
-        floats, candidate = 0.008 * size - 0.15, 60 + 0.09 * size
+        pair = 0.0031 * size - 0.0032 * d + 0.007 * cell - 0.1
+        query = 560 + 0.15 * size + (kept + 3) * (7 + 0.066 * size)
     else:
-        floats, candidate = 0.0064 * size + 0.09 * problem.work.itemsize - 0.3, 11 + 0.04 * size
-    saved = m * n * (floats - 0.012 * problem.x.width)
-    encoding, fitting = n * (6 + 0.05 * size), threads * (170_000 + 180 * size)
-    return saved - fitting - encoding - m * (kept + 3) * candidate
+        pair = 0.0027 * size - 0.0055 * d + 0.036 * cell - 0.1
+        query = 120 + 0.75 * size + (kept + 3) * 0.024 * size
+    encoding = n * (2.5 + 0.02 * size)
+    # The grid is fitted on one thread, and more steps in Python mean more waits for its lock.
+    steps = threads * ((30_000 if threads == 1 else 100_000) + 20 * size)
+    return m * (n * pair - query) - encoding - steps
 
 
 def sieve_for(problem: Problem) -> Sieve | None:
     """With a grid fitted to a sample of the rows, if they allow one."""
-    (p, _, _, weights, scale), x, y = problem.metric, problem.x, problem.y
-    limit = float(np.finfo(problem.work).max) ** 0.4
-
-    def moderate(values: Array) -> bool:
-        """So that the gains are normal numbers, and only a far outlier can overflow."""
-        return bool(1 / limit < values.min() <= values.max() < limit)
-
-    with np.errstate(all="ignore"):
-        factors = np.ones(x.width) if weights is None else weights ** (1 / p)
-        factors = factors if scale is None else factors / scale.values()
-        if not moderate(factors):
+    (p, _, _, weights, scale), work, d = problem.metric, problem.work, problem.x.width
+    # So that the gains are normal numbers, and only a far outlier can overflow.
+    limit = float(np.finfo(work).max) ** 0.4
+    factors, least, most = np.ones(d), 1.0, 1.0
+    if weights is not None or scale is not None:
+        with np.errstate(all="ignore"):
+            factors = factors if weights is None else weights ** (1 / p)
+            factors = factors if scale is None else factors / scale.values()
+        least, most = float(factors.min()), float(factors.max())
+        if not 1 / limit < least <= most < limit:
             return None
-        sample = np.vstack([_sample(y, 96, problem.work), _sample(x, 32, problem.work)])
-        if len(sample) < 64:
-            return None
-        offsets = np.empty_like(sample)  # used twice: fresh memory costs more than the arithmetic
-
-        def sizes_from(centre: Array) -> Array:
-            np.multiply(np.subtract(sample, centre, offsets), factors.astype(problem.work), offsets)
-            return np.abs(offsets, offsets).max(axis=1)
-
-        sizes = sizes_from(np.sort(sample[:: len(sample) // 9], axis=0)[4])
-        usual = sizes <= 8 * _middle(sizes)  # outliers must not coarsen the grid
-        centre = sample.mean(axis=0, dtype=float, where=usual[:, None]).astype(problem.work)
-        sizes = sizes_from(centre)[usual]
-        if p == 1:
-            extent = 1.1 * _middle(sizes) * (1 + 8 / x.width)
-        else:
-            extent = np.vecdot(offsets, offsets)[usual].max() ** 0.5 * (1 + 4 / x.width**0.5)
-            extent = max(extent, sizes.max() * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
-        if not (moderate(extent / factors) and moderate(np.abs(centre) + 1)):
-            return None
-    return Sieve(problem, centre, factors, float(extent))
+    shares = (problem.y, MOST_ROWS * 3 // 4), (problem.x, MOST_ROWS // 4)
+    sample = np.concatenate([_sample(rows, count, work) for rows, count in shares])
+    centre, spread = np.zeros(d, work), np.zeros(3, work)
+    kernels.survey(work)(sample, factors.astype(work), centre, spread)
+    usual, largest, norm = spread.tolist()
+    if p == 1:
+        extent = 1.1 * usual * (1 + 8 / d)
+    else:
+        extent = max(norm * (1 + 4 / d**0.5), largest * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
+    if not (most / limit < extent < least * limit and np.abs(centre).max() < limit):
+        return None
+    return Sieve(problem, centre, factors, extent)
 
 
 def _sample(rows: Rows, count: int, dtype: np.dtype) -> Array:
-    """Those of `count` evenly spaced rows that are finite."""
-    sample = rows.read(dtype, np.arange(count) * (len(rows) - 1) // (count - 1))
-    finite = np.isfinite(sample).all(axis=1)
-    return sample if finite.all() else sample[finite]
-
-
-def _middle(values: Array) -> Any:
-    return np.sort(values)[len(values) // 2]
+    return rows.read(dtype, np.arange(count) * (len(rows) - 1) // (count - 1))

@@ -14,10 +14,11 @@ from .encoder import Encoder
 from .flow import CACHE_LINE, Variable, loop, when
 from .jit import array, compile_vector_code
 from .mirror import mirror, row_offset
-from .panels import Matrix
-from .selection import Closest, Nearest, Within
+from .panels import Broadcast, Matrix, Strip
+from .selection import BOUND, COUNT, Closest, Nearest, Shortlists, Within
 from .shapes import Shape, shape_for
 from .simd import INDEX, Pointer, Vec, constant, minimum, select
+from .survey import Survey
 from .sweeps import all_pairs, matched_pairs, store_between
 from .tile import Tile
 
@@ -115,15 +116,59 @@ def nearest(variant: Variant) -> Any:
             return minimum(distance * distance, 2.0**31 - 2).astype(INDEX)
 
         filtering = is_filter(variant)
-        sink = Nearest(keys, indices, state, k, first, y.rows, room, loosen if filtering else None)
+        sink = Nearest(keys, indices, state, k, room, loosen if filtering else None, first, y.rows)
         offered = _search(_tile(variant, x, y, p, factors), x, y, sink, screen.nearest)
         for i in loop(0, x.rows):
             with when(tidy):
                 sink.tidy(i)
         return offered
 
-    lists = [array(dtype, writable=True) for dtype in (key_dtype(variant), INDEX, INDEX)]
+    lists = _candidate_lists(key_dtype(variant))
     return _compile(nearest, variant, *lists, int64, int64, int64, float64, boolean, returns=int64)
+
+
+def _candidate_lists(key: np.dtype) -> list[Any]:
+    return [array(dtype, writable=True) for dtype in (key, INDEX, INDEX)]
+
+
+@loaded_once
+def extend(key: np.dtype) -> Any:
+    def extend(keys: Matrix, indices: Matrix, state: Matrix, *later: Matrix) -> None:
+        """Append later lists to these, which have the room, and keep the lower of the bounds."""
+        for i in loop(0, state.rows):
+            own, other = state.row(i), later[2].row(i)
+            for cells, more in zip((keys, indices), later, strict=False):
+                (cells.row(i) + own[COUNT]).copy_from(more.row(i), other[COUNT])
+            own[COUNT], own[BOUND] = own[COUNT] + other[COUNT], minimum(own[BOUND], other[BOUND])
+
+    return compile_vector_code(extend, tuple(2 * _candidate_lists(key)), None)
+
+
+@loaded_once
+def measure(variant: Variant) -> Any:
+    def measure(x: Matrix, y: Matrix, p: Vec, factors: Matrix, *others: Matrix) -> None:
+        """Give each candidate the key of its distance."""
+        keys, indices, state = others
+        tile = Tile(variant, Shape(1, 1), x.columns, p, factors)
+        for i in loop(0, x.rows):
+            rows = Strip(y, constant(0), state.row(i)[COUNT], indices.row(i))
+            screen.measure(tile, Broadcast(x, i, 1), rows, keys.row(i))
+
+    return _compile(measure, variant, *_candidate_lists(key_dtype(variant)))
+
+
+@loaded_once
+def rank(dtype: np.dtype) -> Any:
+    def rank(keys: Matrix, indices: Matrix, state: Matrix, distances: Matrix, rows: Matrix) -> None:
+        """Write the nearest of each list, as many as fit, in order."""
+        lists = Shortlists(keys, indices, state, rows.columns, room=keys.columns, loosen=None)
+        for i in loop(0, state.rows):
+            lists.write_first(i, Pointer(distances.row(i).address, keys.data.dtype), rows.row(i))
+
+    results = (array(kind, writable=True) for kind in (dtype, INDEX))
+    return compile_vector_code(
+        rank, (*_candidate_lists(np.dtype(f"i{dtype.itemsize}")), *results), None
+    )
 
 
 @loaded_once
@@ -163,6 +208,15 @@ def encode(dtype: np.dtype, manhattan: bool, own_term: bool) -> Any:
     codes = array(np.int64 if manhattan else np.int32, writable=True)
     signature = array(dtype), array(real), float64, codes
     return compile_vector_code(encode, signature, (manhattan, own_term))
+
+
+@loaded_once
+def survey(dtype: np.dtype) -> Any:
+    def survey(sample: Matrix, factors: Matrix, centre: Matrix, spread: Matrix) -> None:
+        Survey(sample, factors.data, centre.data).run(spread.data)
+
+    results = [array(dtype, 1, writable=True)] * 2
+    return compile_vector_code(survey, (array(dtype), array(dtype, 1), *results), None)
 
 
 @loaded_once

@@ -13,15 +13,14 @@ from typing import TypeAlias
 import numpy as np
 
 from .._problem import Problem
-from .._ranking import first_k
 from .._rows import Array, Index, numbers_of
-from .._threads import even_spans
+from .._threads import even_spans, spans
 from . import kernels
-from .candidates import Candidates, first_of
+from .candidates import Candidates
 from .encoding import Sieve, job_for
-from .grid import EDGE, FEW_BYTES, run_strips
+from .grid import EDGE, FEW_BYTES, LONGEST_TASK, WORTH_A_THREAD, run_strips
 from .job import Reader
-from .search import Search, Steps
+from .search import Search, Steps, first_step
 
 Keep: TypeAlias = Callable[[Index, Array, Array], None]  # queries, their distances and indices
 
@@ -45,7 +44,7 @@ def nearest(problem: Problem, k: int, keep: Keep) -> None:
                 return
         queries = search.job.read(problem.x, rows)
         lists = yield from search.share(partial(_scan_exactly, search, queries), search.parts)
-        keep(rows, *first_of(lists, k))
+        keep(rows, *Candidates.joined(lists).first())
 
     search.run(task)
 
@@ -72,25 +71,38 @@ def _sift(search: Search, sieve: Sieve, band: slice, keep: Keep) -> Steps[Array]
     lists = [part for part in parts if part]
     if len(lists) < len(parts):
         return rows
-    found = lists[0].with_later(lists[1:])
-    if found.counts.max() < search.kept:  # each query was given up on in some part
-        return rows
-    queries, in_use = search.floats.read(search.problem.x, band), found.in_use()
-    candidates = found.indices[:, : in_use.shape[1]]
+    found, queries = Candidates.joined(lists), search.floats.read(search.problem.x, band)
 
     def settle(some: slice) -> Steps[Array]:
-        exact = np.full(candidates[some].shape, np.nan, search.problem.dtype)
-        i, j = np.repeat(np.arange(len(exact)), found.counts[some]), candidates[some][in_use[some]]
-        exact[in_use[some]] = yield from search.measure(queries[some], i, j)
-        distances, indices = first_k(exact, search.kept, candidates[some])
+        exact = found.copy_for(search.floats, queries[some], some)
+        proven = (exact.counts >= search.kept) & sieve.serves(queries[some])
+        if not proven.any():
+            return rows[some]
+        yield from _measure(search, exact, queries[some])
+        distances, indices = exact.first()
         # Every row that is not a candidate has a key above the bound.
-        proven = sieve.key_above(distances[:, -1]) <= found.bounds[some]
-        proven &= sieve.serves(queries[some])
-        keep(rows[some][proven], distances[proven], indices[proven])
+        proven &= sieve.key_above(distances[:, -1]) <= found.bounds[some]
+        chosen = slice(None) if proven.all() else proven
+        keep(rows[some][chosen], distances[chosen], indices[chosen])
         return rows[some][~proven]
 
-    pieces = even_spans(len(rows), min(len(rows), len(search.parts)))
+    worth = int(search.measuring_cost(found.counts.sum()) // WORTH_A_THREAD)
+    pieces = even_spans(len(rows), max(1, min(len(rows), len(search.parts), worth)))
     return np.concatenate((yield from search.share(settle, pieces)))
+
+
+def _measure(search: Search, found: Candidates, queries: Array) -> Steps[None]:
+    job, y = search.floats, search.problem.y
+    if job.is_ready(y) and not search.is_out_of_cache:
+        step = int(LONGEST_TASK // search.measuring_cost(found.keys.shape[1])) + 1
+        for some in spans(len(queries), step):
+            found.measure(some, job.read(y))
+            yield
+        return
+    i, at = map(np.ascontiguousarray, found.in_use().nonzero())
+    distances = yield from search.measure(queries, i, found.indices[i, at])
+    # A NaN's bits may be no key. As infinity it comes last too, and proves nothing either.
+    found.keys.view(distances.dtype)[i, at] = np.fmin(distances, np.inf)
 
 
 def _scan_exactly(search: Search, queries: Array, part: slice) -> Steps[Candidates]:
@@ -100,7 +112,7 @@ def _scan_exactly(search: Search, queries: Array, part: slice) -> Steps[Candidat
     while start < part.stop:
         stop = min(start + step, part.stop)
         y = search.readers[job][start:stop]
-        done = found.offer(variant, y, start, 2 * k, stop == part.stop)
+        done = found.offer(variant, y, start, tidy=stop == part.stop)
         start, variant = start + done, variant if done == len(y) else job.variant
         search.advance(m * done)
         yield
@@ -122,13 +134,12 @@ def _scan_codes(
 
     found = Candidates(sieve, codes, k, min(room(n, at_most=True) * 3 // 2 + 32, n + 1))
     longest = search.longest_step(sieve, m)
-    # A short first step shows early that a sieve is no use.
-    start, step = part.start, min(longest, n // 8 + 1)
+    start, step = part.start, min(longest, first_step(sieve, part))
     while start < part.stop:
         stop = min(start + step, part.stop)
         y, seen = search.readers[sieve][start:stop], stop - part.start
         tidy = start == part.start or stop == part.stop
-        found.offer(sieve.variant, y, start, room(seen, at_most=True), tidy)
+        found.offer(sieve.variant, y, start, tidy, room(seen, at_most=True))
         # Between culls a list can double.
         if found.are_crowded(room(seen) if tidy else 2 * room(seen) + 16):
             return None

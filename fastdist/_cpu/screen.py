@@ -60,21 +60,28 @@ def nearest(tile: Tile, x: Matrix, y: Matrix, sink: Nearest) -> Vec:
         for i in loop(0, x.rows):
             rough.tidy(i)
             measured.value += sink.state.row(i)[COUNT]
-            _measure(tile, Broadcast(x, i, 1), y, sink, i, start)
+            _measure_since(tile, Broadcast(x, i, 1), y, sink, i, start)
             sink.tidy(i)
     return j.value
 
 
-def _measure(tile: Tile, query: Broadcast, y: Matrix, sink: Nearest, i: Vec, start: Vec) -> None:
+def _measure_since(
+    tile: Tile, query: Broadcast, y: Matrix, sink: Nearest, i: Vec, start: Vec
+) -> None:
     """Make the keys in list i exact for the rows of y from `start` on."""
     keys, indices, count = sink.keys.row(i), sink.indices.row(i), sink.state.row(i)[COUNT]
     earlier = Variable(constant(0))
     for at in loop(0, count):
         earlier.value += (indices[at] < sink.first + start).astype(INDEX)
     by_index = Matrix(y.row(0 - sink.first), sink.first + y.rows, y.columns)
+    measure(tile, query, Strip(by_index, earlier.value, count, indices), keys)
+
+
+def measure(tile: Tile, query: Broadcast, listed: Strip, keys: Pointer) -> None:
+    """Write the listed rows' exact keys, in whole registers, to the same places as in the list."""
     panel = Panel(tile.dtype, 1, tile.longest_run)
-    for at in loop(earlier.value, count, panel.width):
-        panel.aim(rows := Strip(by_index, at, count, indices))
+    for at in loop(listed.first, listed.stop, panel.width):
+        panel.aim(rows := listed._replace(first=at))
         distances = tile.finish(tile.sums(query, Stream(rows)), query, panel)
         (keys + at).store(keys_of(distances.astype(tile.variant.result)))
 

@@ -8,12 +8,12 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from .._problem import Problem
-from .._rows import Array, Index
+from .._rows import Array
 from .._threads import even_spans, map_tasks, progress_bar, run_tasks, spans
 from .._variant import Variant
 from . import kernels
-from .candidates import most_parts
-from .encoding import is_worth_sifting, job_for, sieve_for
+from .candidates import most_parts, selection_cost
+from .encoding import Sieve, is_worth_sifting, job_for, sieve_for
 from .grid import EDGE, LONGEST_TASK, WORTH_A_THREAD, even_step
 from .job import BLOCK_BYTES, Job, Reader
 from .screen import is_worth_screening, screened
@@ -22,9 +22,13 @@ T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]  # yields wherever it may be interrupted
 
 BAND_ROWS = 1024
-# Rough nanoseconds for each neighbour that a query keeps, to fill and cull its list.
-NEIGHBOUR_COST = 200
 CACHE_BYTES = 16 << 20
+
+
+def first_step(job: Job, part: slice) -> int:
+    """The most rows of y to start with: few for a sieve, so as to see early if it is no use."""
+    rows = part.stop - part.start
+    return rows // 8 + 1 if isinstance(job, Sieve) else rows
 
 
 class Search:
@@ -35,17 +39,21 @@ class Search:
     def __init__(self, problem: Problem, kept: int) -> None:
         self.problem, self.kept, self.job = problem, kept, job_for(problem)
         self.floats = self.job if type(self.job) is Job else Job(problem)
-        m, n = len(problem.x), len(problem.y)
+        m, n, size = len(problem.x), len(problem.y), self.floats.row_bytes
+        self.is_out_of_cache = size >= 1024 and n * size > CACHE_BYTES
+        selection = selection_cost(m, kept)
         # A task has steps in Python, and each may have to wait for the interpreter's lock.
-        busy = int(self.job.cost(m, n) // (3 * WORTH_A_THREAD))
+        busy = int((self.job.cost(m, n) + selection) // (2 * WORTH_A_THREAD))
         self.threads = threads = min(problem.threads, busy) if busy > 1 else 1
         self.sieve = sieve_for(problem) if is_worth_sifting(self.job, m, n, kept, threads) else None
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
         coarse = self.sieve is not None and self.sieve.manhattan
         height = BAND_ROWS // (4 if coarse else 1)
-        height = max(1, min(height, BLOCK_BYTES // self.floats.row_bytes, (1 << 17) // (kept + 1)))
-        # More bands each prepare y again; more parts each look for their own nearest.
-        parts_are_cheaper = m * (kept + 3) * NEIGHBOUR_COST * (1 + coarse) < self.job.cost(0, n)
+        height = max(1, min(height, BLOCK_BYTES // size, (1 << 17) // (kept + 1)))
+        # More bands each prepare y again, after a round of threads for its codes.
+        # More parts each look for their own nearest.
+        preparation = self.job.cost(0, n) + 2 * WORTH_A_THREAD * bool(self.sieve)
+        parts_are_cheaper = selection * (1 + coarse) < preparation
         bands, parts = -(-m // height), 1
         if m < threads * min(height, 256 if parts_are_cheaper else 8):
             parts = min(threads, most_parts(n, kept))
@@ -83,13 +91,16 @@ class Search:
             min(LONGEST_TASK / job.cost(queries, 1), self.readers[job].most_rows),
         )
 
+    def measuring_cost(self, pairs: int) -> float:
+        """Rough nanoseconds."""
+        return pairs * (10 + self.floats.row_bytes * 0.05)
+
     def measure(self, queries: Array, i: Array, j: Array) -> Steps[Array]:
         """The exact distances between rows i of `queries`, as read, and rows j of y."""
         job, y = self.floats, self.problem.y
         kernel, distances = kernels.paired(job.variant, True), np.empty(len(i), self.problem.dtype)
         ready = job.is_ready(y)
-        order: Index = slice(None)
-        if job.row_bytes >= 1024 and len(y) * job.row_bytes > CACHE_BYTES:
+        if self.is_out_of_cache:
             # So that a row is fetched once for all its queries. On 16 bits this is a radix sort.
             order = (j >> max(len(y).bit_length() - 16, 0)).astype(np.uint16).argsort(kind="stable")
             i, j = i[order], j[order]
@@ -98,5 +109,6 @@ class Search:
             listed = j[piece] if ready else np.arange(len(rows))
             kernel(queries, rows, job.p, job.factors, distances[piece], i[piece], listed)
             yield
-        distances[order] = distances.copy()
+        if self.is_out_of_cache:
+            distances[order] = distances.copy()
         return distances

@@ -3,21 +3,23 @@
 Distances are compared by their bits, as integers: the order is the same, and NaN comes last.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from .flow import Variable, loop, set_bits, stack_array, when, while_
+from . import lists
+from .flow import Variable, loop, set_bits, when
+from .lists import bits_of, copy_chosen, in_memory
 from .panels import Matrix
-from .simd import INDEX, Pointer, Vec, constant, lanes_of, math, minimum, select
+from .simd import Pointer, Vec, constant, counting, lanes_of, math, minimum, select
 
 # A query's state: candidates held, the count that prompts a cull, and the greatest key of interest.
 COUNT, LIMIT, BOUND = range(3)
 GAVE_UP = -1  # as a bound
-# A list is culled as soon as it reaches its limit, which is at most this far from its end: room for
-# one more panel and one more register.
-SPARE = 80
+# A list is culled as soon as it reaches its limit, which it may overshoot by a panel.
+SPARE = 64 + lists.SPARE
+CULLED_AT_ONCE = 16
 
 
 def keys_of(distances: Vec) -> Vec:
@@ -25,18 +27,6 @@ def keys_of(distances: Vec) -> Vec:
         return distances
     integer = f"i{distances.dtype.itemsize}"
     return minimum(abs(distances).view(integer), constant(np.nan, distances.dtype).view(integer))
-
-
-def _hits(keys: Vec, bound: Vec, columns: Vec) -> Iterator[tuple[Vec, Vec]]:
-    """The lane and the key of each of the first `columns` keys that is within the bound."""
-    within = keys <= bound.astype(keys.dtype)
-    with when(within.any(), likely=False):
-        width = keys.size
-        memory = stack_array(width, keys.dtype)
-        memory.store(keys)
-        bits = sum((mask.bits() << r * keys.lanes for r, mask in enumerate(within)), constant(0))
-        for lane in set_bits(bits & select(columns < width, (constant(1) << columns) - 1, -1)):
-            yield lane, memory[lane]
 
 
 class Within:
@@ -47,12 +37,16 @@ class Within:
         self.count = Variable(constant(0))
 
     def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
-        for lane, key in _hits(keys_of(distances), self.bound, self.columns - j):
-            at = self.count.value
-            with when(at < self.keys.columns):
-                self.pairs.row(0)[at], self.pairs.row(1)[at] = i, j + lane
-                self.keys.data[at] = key
-            self.count.value = at + 1
+        keys = keys_of(distances)
+        within = keys <= self.bound.astype(keys.dtype)
+        with when(within.any(), likely=False):
+            memory = in_memory(keys)
+            for lane in set_bits(bits_of(within, self.columns - j)):
+                at = self.count.value
+                with when(at < self.keys.columns):
+                    self.pairs.row(0)[at], self.pairs.row(1)[at] = i, j + lane
+                    self.keys.data[at] = memory[lane]
+                self.count.value = at + 1
 
 
 class Closest:
@@ -70,7 +64,7 @@ class Closest:
 
 
 @dataclass
-class Nearest:
+class Shortlists:
     """Holds for each row, in order of index, a set of candidates that includes its k nearest.
 
     Candidates are appended, and culled now and then: far fewer mispredicted branches than a heap.
@@ -80,23 +74,8 @@ class Nearest:
     indices: Matrix
     state: Matrix
     k: Vec
-    first: Vec  # the index of column 0
-    columns: Vec
     room: Vec  # a filter gives up on a row when a cull leaves more than this
     loosen: Callable[[Vec], Vec] | None  # for a filter: the key up to which a rival may be nearer
-
-    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
-        state = self.state.row(i)
-        keys, bound = keys_of(distances), state[BOUND]
-        with when((keys <= bound.astype(keys.dtype)).any(), likely=False):
-            count = Variable(state[COUNT])
-            for lane, key in _hits(keys, bound, self.columns - j):
-                self.keys.row(i)[count.value] = key
-                self.indices.row(i)[count.value] = self.first + j + lane
-                count.value += 1
-            state[COUNT] = count.value
-            with when(count.value >= state[LIMIT], likely=False):
-                self.cull(i)
 
     def tidy(self, i: Vec) -> None:
         """Cull list i, if it has any to spare."""
@@ -105,38 +84,50 @@ class Nearest:
 
     def cull(self, i: Vec) -> None:
         keys, indices, state = self.keys.row(i), self.indices.row(i), self.state.row(i)
-        kth = self._about_kth(keys, state[COUNT])
+        kth = lists.about_kth(keys, state[COUNT], self.k)
         bound = minimum(self.loosen(kth), state[BOUND]) if self.loosen else kth
         kept, ties = Variable(constant(0)), Variable(constant(0))
-        for at in loop(0, state[COUNT]):
-            key = keys[at].astype(INDEX)
-            keys[kept.value], indices[kept.value] = keys[at], indices[at]
-            keep = key <= bound
-            if not self.loosen:  # only the first k of a tie can matter
-                ties.value += (key == bound).astype(INDEX)
-                keep &= (key < bound) | (ties.value <= self.k)
-            kept.value += keep.astype(INDEX)
+        count, lanes = state[COUNT], lanes_of(keys.dtype)
+        for at in loop(0, count, CULLED_AT_ONCE):
+            some, most = (keys + at).load(lanes, CULLED_AT_ONCE // lanes), bound
+            if not self.loosen:  # only the first k of a tie can matter; a few more may stay
+                most = select(ties.value < self.k, bound, bound - 1)
+                ties.value += math("ctpop", bits_of(some == bound.astype(keys.dtype), count - at))
+            bits = bits_of(some <= most.astype(keys.dtype), count - at)
+            routes = ((cells + at, cells + kept.value) for cells in (keys, indices))
+            kept.value += copy_chosen(bits, some.size, *routes)
         crowded = kept.value > self.room
         state[COUNT] = select(crowded, 0, kept.value)
         state[LIMIT] = minimum(2 * kept.value + 16, self.keys.columns - SPARE)
         state[BOUND] = select(crowded, GAVE_UP, bound if self.loosen else bound - 1)
 
-    def _about_kth(self, keys: Pointer, count: Vec) -> Vec:
-        """The kth smallest key or one a few places later, by bisection."""
-        lanes, dtype = lanes_of(keys.dtype), keys.dtype
-        least, greatest = Variable(keys[0]), Variable(keys[0])
-        for at in loop(1, count):
-            least.value = math("smin", least.value, keys[at])
-            greatest.value = math("smax", greatest.value, keys[at])
-        low, high = Variable(least.value.astype(INDEX)), Variable(greatest.value.astype(INDEX))
-        (keys + count).store(constant(np.iinfo(dtype).max, dtype, lanes))
-        for _ in while_(lambda: low.value < high.value):
-            middle, below = low.value + (high.value - low.value >> 1), Variable(constant(0))
-            for at in loop(0, count, lanes):
-                below.value += math(
-                    "ctpop", ((keys + at).load(lanes) <= middle.astype(dtype)).bits()
-                )
-            enough, too_many = below.value >= self.k, below.value > self.k + (self.k >> 3)
-            high.value = select(enough, middle, high.value)
-            low.value = select(too_many, low.value, select(enough, middle, middle + 1))
-        return high.value
+    def write_first(self, i: Vec, keys: Pointer, indices: Pointer) -> None:
+        """The k nearest in list i, in order."""
+        state = self.state.row(i)
+        with when(state[COUNT] > self.k + (self.k >> 2) + 24):
+            self.cull(i)
+        for at, place in lists.first_places(self.keys.row(i), state[COUNT], self.k):
+            keys[place], indices[place] = self.keys.row(i)[at], self.indices.row(i)[at]
+
+
+@dataclass
+class Nearest(Shortlists):
+    """The sink that fills them."""
+
+    first: Vec  # the index of column 0
+    columns: Vec
+
+    def __call__(self, i: Vec, j: Vec, distances: Vec) -> None:
+        state, keys = self.state.row(i), keys_of(distances)
+        within = keys <= state[BOUND].astype(keys.dtype)
+        with when(within.any(), likely=False):
+            count = state[COUNT]
+            count += copy_chosen(
+                bits_of(within, self.columns - j),
+                keys.size,
+                (in_memory(keys), self.keys.row(i) + count),
+                (in_memory(counting(self.first + j, keys)), self.indices.row(i) + count),
+            )
+            state[COUNT] = count
+            with when(count >= state[LIMIT], likely=False):
+                self.cull(i)

@@ -145,10 +145,14 @@ class Vec:
         return Vec(builder().zext(packed, llvm_type(INDEX)), INDEX)
 
     def sum(self) -> Vec:
-        """Of one register's lanes."""
+        return self.fold(operator.add)
+
+    def fold(self, combine: Callable[[Vec, Vec], Vec]) -> Vec:
+        """One register's lanes, combined."""
         total = self
         for span in (self.lanes >> step for step in range(1, self.lanes.bit_length())):
-            total += shuffle(total, total, [lane ^ span for lane in range(self.lanes)])
+            others = shuffle(total, total, [lane ^ span for lane in range(self.lanes)])
+            total = combine(total, others)
         return total.first()
 
     def first(self) -> Vec:
@@ -223,6 +227,13 @@ def shuffle(a: Vec, b: Vec, lanes: Sequence[int]) -> Vec:
 
 def grid(rows: Sequence[Sequence[Vec]]) -> Vec:
     return Vec(np.block([[vec.registers for vec in row] for row in rows]), rows[0][0].dtype)
+
+
+def counting(first: Vec, like: Vec) -> Vec:
+    """Consecutive numbers from `first` on, in a row of registers of the same shape as `like`."""
+    starts = range(0, like.size, like.lanes)
+    steps = [constant(range(at, at + like.lanes), first.dtype, like.lanes) for at in starts]
+    return grid([steps]) + first
 
 
 def lanes_below(count: Vec, lanes: int) -> Vec:

@@ -15,7 +15,7 @@ from .._variant import Variant
 from . import kernels
 from .encoding import Sieve
 from .job import Job
-from .search import Search, Steps
+from .search import Search, Steps, first_step
 
 # The pairs that a task lists at once.
 LIST_LENGTH = 1 << 18
@@ -89,7 +89,7 @@ def _pairs_up_to(
     """One range of y after another, with its pairs."""
     m, lists = len(queries), PairLists(job, queries, part)
     variant, longest = search.first_variant(job, m, part), search.longest_step(job, m)
-    start, step = part.start, lists.length // m
+    start, step = part.start, min(lists.length // m, first_step(job, part))
     while start < part.stop:
         y = search.readers[job][start : min(start + min(step, longest), part.stop)]
         done = lists.fill(variant, y, start, bound)
