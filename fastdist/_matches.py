@@ -8,7 +8,7 @@ import numpy as np
 
 from ._memory import check_fits
 from ._problem import Problem
-from ._rows import Array
+from ._rows import Array, Index
 from ._threads import run_tasks
 
 _CHECK_EVERY_BYTES = 16 << 20
@@ -82,7 +82,10 @@ class Collector:
 
         def place(n: int) -> None:
             _, counts, j, values = pieces[n]
-            at = np.repeat(shifts[n], counts) + np.arange(len(j))
+            first, last = shifts[n][[0, -1]]
+            at: Index = slice(first, first + len(j))
+            if first != last:  # other pieces come in between
+                at = np.repeat(shifts[n], counts) + np.arange(len(j))
             indices[at], distances[at] = j, values
 
         run_tasks(place, len(pieces), problem.threads if len(indices) > 100_000 else 1, False)

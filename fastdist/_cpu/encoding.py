@@ -98,7 +98,6 @@ class Sieve(CodeJob):
         # What a search adds to the kth key so as to be likely to get past `key_above`.
         # At p = 1 the rows' own terms put about half of the error into the keys already.
         self.margin = 0.53 * d + 3 * d**0.5 if manhattan else 1.1 * self._error + 3
-        # It stops paying where more than this share of the pairs gets through.
         self.most_passed = 1 / 16 if manhattan or d * problem.work.itemsize >= 1024 else 1 / 40
 
     def serves(self, queries: Array) -> Array:

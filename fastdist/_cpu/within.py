@@ -3,7 +3,7 @@
 Where a `Sieve` pays, it picks the candidates and the exact kernel measures them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
@@ -19,6 +19,8 @@ from .search import Search, Steps, first_step
 
 # The pairs that a task lists at once.
 LIST_LENGTH = 1 << 18
+# Pairs are held until there are this many, because passing them on takes many calls to NumPy.
+BATCH = 1 << 15
 
 Listed: TypeAlias = tuple[Array, Array, Array]  # each pair's query, row of y, and key
 
@@ -44,7 +46,7 @@ class PairLists:
         (pairs, keys, _), count = self._lists, self.count
         if count > self.length:
             return None
-        return pairs[0, :count], pairs[1, :count] + self._first, keys[:count]
+        return pairs[0, :count].copy(), pairs[1, :count] + self._first, keys[:count].copy()
 
 
 def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array], None]) -> None:
@@ -53,22 +55,22 @@ def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array]
     key = int(r.view(kernels.key_dtype(job.variant)))
 
     def exactly(rows: Array, part: slice) -> Steps[None]:
-        for _, (i, j, keys) in _pairs_up_to(search, job, job.read(problem.x, rows), part, key):
+        def take(i: Array, j: Array, keys: Array) -> Steps[None]:
             add(rows[i], j, keys.view(problem.dtype))
             yield
 
+        yield from _list_pairs(search, job, job.read(problem.x, rows), part, key, take)
+
     def sifted(sieve: Sieve, rows: Array, queries: Array, part: slice) -> Steps[None]:
-        bound = int(min(sieve.key_above(r), 2**31 - 1))
-        for done, (i, j, _) in _pairs_up_to(
-            search, sieve, sieve.read(problem.x, rows), part, bound
-        ):
-            if len(i) > sieve.most_passed * len(rows) * (done.stop - done.start):
-                yield from exactly(rows, slice(done.start, part.stop))
-                return
+        def take(i: Array, j: Array, _: Array) -> Steps[None]:
             distances = yield from search.measure(queries, i, j)
-            near = distances <= r
+            near = np.flatnonzero(distances <= r)
             add(rows[i[near]], j[near], distances[near])
-            yield
+
+        bound, codes = int(min(sieve.key_above(r), 2**31 - 1)), sieve.read(problem.x, rows)
+        stop = yield from _list_pairs(search, sieve, codes, part, bound, take)
+        if stop < part.stop:
+            yield from exactly(rows, slice(stop, part.stop))
 
     def scan(band: slice, part: slice) -> Steps[None]:
         rows = numbers_of(band)
@@ -83,19 +85,34 @@ def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array]
     search.run(lambda band: search.share(partial(scan, band), search.parts))
 
 
-def _pairs_up_to(
-    search: Search, job: Job, queries: Array, part: slice, bound: int
-) -> Iterator[tuple[slice, Listed]]:
-    """One range of y after another, with its pairs."""
-    m, lists = len(queries), PairLists(job, queries, part)
+def _list_pairs(
+    search: Search,
+    job: Job,
+    queries: Array,
+    part: slice,
+    bound: int,
+    take: Callable[[Array, Array, Array], Steps[None]],
+) -> Steps[int]:
+    """Give `take` the pairs up to `bound`, for one range of y after another.
+
+    Return where that stopped: early, if the job is a sieve that lets too many by.
+    """
+    m, lists, held = len(queries), PairLists(job, queries, part), list[Listed]()
     variant, longest = search.first_variant(job, m, part), search.longest_step(job, m)
-    start, step = part.start, min(lists.length // m, first_step(job, part))
-    while start < part.stop:
-        y = search.readers[job][start : min(start + min(step, longest), part.stop)]
+    start, stop, step = part.start, part.stop, min(lists.length // m, first_step(job, part))
+    while start < stop:
+        y = search.readers[job][start : min(start + min(step, longest), stop)]
         done = lists.fill(variant, y, start, bound)
-        if listed := lists.listed():  # else a shorter range is tried
-            yield slice(start, start + done), listed
+        if lists.count > job.most_passed * m * done:
+            stop = start
+        elif listed := lists.listed():  # else a shorter range is tried
+            held.append(listed)
             start += done
             search.advance(m * done)
+        if held and (start == stop or sum(len(i) for i, _, _ in held) > BATCH):
+            yield from take(*map(np.concatenate, zip(*held, strict=True)))
+            held.clear()
         variant = variant if done == len(y) else job.variant
         step = max(lists.length // m, done * lists.length // (2 * lists.count + 1))
+        yield
+    return stop
