@@ -8,7 +8,7 @@ import pytest
 from support import FLOATS, assert_same, inf, nan, points
 
 import fastdist
-from fastdist._cpu import direct, encoding, kernels, nearest, search, target
+from fastdist._cpu import direct, encoding, kernels, nearest, search, target, within
 from fastdist._cpu.candidates import Candidates
 from fastdist._cpu.encoder import LARGEST_RADIUS
 from fastdist._cpu.encoding import Sieve
@@ -253,6 +253,15 @@ def test_the_progress_of_one_query_moves_with_the_rows(monkeypatch, call):
     call(points(1, 20), points(20_000, 20), progress=True)
     assert len(steps) > 5
     assert sum(steps) == 20_000
+
+
+@pytest.mark.parametrize("batch", [0, 300])
+def test_a_sieve_that_stops_paying_midway_through_a_batch(eager_sieve, monkeypatch, batch):
+    monkeypatch.setattr(within, "BATCH", batch)
+    monkeypatch.setattr(Sieve, "block_bytes", 20_000)
+    X, Y = points(60, 20), points(5000, 20, seed=1)
+    Y[3000:3500] *= 0.01
+    check_searches(X, Y, (), (0.002, 0.08), workers=1)
 
 
 def test_more_matches_than_the_short_cut_lists():

@@ -59,7 +59,7 @@ class Candidates:
         whole = Candidates(job, queries, k, sum(max(part.counts.tolist()) for part in parts))
         for part in parts:
             kernels.extend(whole.keys.dtype)(*whole._lists, *part._lists)
-        if is_filter(job.variant):  # so that fewer need measuring
+        if is_filter(job.variant):  # offering no rows only culls, so that fewer need measuring
             whole.offer(job.variant, queries[:0], 0, tidy=True)
         return whole
 
@@ -83,7 +83,7 @@ class Candidates:
     def in_use(self) -> Array:
         return np.arange(self.counts.max()) < self.counts[:, None]
 
-    def first(self) -> tuple[Array, Array]:
+    def ranked(self) -> tuple[Array, Array]:
         """The distances and indices of the k nearest, from an exact job's lists.
 
         Those of a list that is shorter than k are arbitrary.

@@ -45,7 +45,7 @@ class DirectSearch:
             return found
 
         lists = self._in_parts(scan, x, y, k)
-        return Candidates.joined(lists).first() if lists else None
+        return Candidates.joined(lists).ranked() if lists else None
 
     def within(self, x: Array, y: Array, r: np.floating) -> tuple[Array, Array, Array] | None:
         """The distances, indices and row pointers."""

@@ -98,6 +98,8 @@ class Sieve(CodeJob):
         # What a search adds to the kth key so as to be likely to get past `key_above`.
         # At p = 1 the rows' own terms put about half of the error into the keys already.
         self.margin = 0.53 * d + 3 * d**0.5 if manhattan else 1.1 * self._error + 3
+        # It stops paying where more than this share of the pairs gets through. Long rows allow
+        # more, because the fixed cost of each such pair weighs less.
         self.most_passed = 1 / 16 if manhattan or d * problem.work.itemsize >= 1024 else 1 / 40
 
     def serves(self, queries: Array) -> Array:
@@ -161,8 +163,9 @@ def sieve_for(problem: Problem) -> Sieve | None:
             return None
     shares = (problem.y, MOST_ROWS * 3 // 4), (problem.x, MOST_ROWS // 4)
     sample = np.concatenate([_sample(rows, count, work) for rows, count in shares])
-    centre, spread = np.zeros(d, work), np.zeros(3, work)
-    kernels.survey(work)(sample, factors.astype(work), centre, spread)
+    centre, spread = np.empty(d, work), np.empty(3, work)
+    if not kernels.survey(work)(sample, factors.astype(work), centre, spread):
+        return None
     usual, largest, norm = spread.tolist()
     if p == 1:
         extent = 1.1 * usual * (1 + 8 / d)

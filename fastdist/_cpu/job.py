@@ -28,7 +28,6 @@ class Job:
 
     block_bytes = BLOCK_BYTES
     margin = 0.0  # for a filter: what a search adds to the kth key
-    most_passed = 1.0  # for a filter: the share of the pairs beyond which it stops paying
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.p = problem, problem.metric.p

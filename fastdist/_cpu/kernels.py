@@ -135,9 +135,10 @@ def _candidate_lists(key: np.dtype) -> list[Any]:
 def extend(key: np.dtype) -> Any:
     def extend(keys: Matrix, indices: Matrix, state: Matrix, *later: Matrix) -> None:
         """Append later lists to these, which have the room, and keep the lower of the bounds."""
+        later_keys, later_indices, later_state = later
         for i in loop(0, state.rows):
-            own, other = state.row(i), later[2].row(i)
-            for cells, more in zip((keys, indices), later, strict=False):
+            own, other = state.row(i), later_state.row(i)
+            for cells, more in (keys, later_keys), (indices, later_indices):
                 (cells.row(i) + own[COUNT]).copy_from(more.row(i), other[COUNT])
             own[COUNT], own[BOUND] = own[COUNT] + other[COUNT], minimum(own[BOUND], other[BOUND])
 
@@ -152,7 +153,7 @@ def measure(variant: Variant) -> Any:
         tile = Tile(variant, Shape(1, 1), x.columns, p, factors)
         for i in loop(0, x.rows):
             rows = Strip(y, constant(0), state.row(i)[COUNT], indices.row(i))
-            screen.measure(tile, Broadcast(x, i, 1), rows, keys.row(i))
+            screen.exact_keys(tile, Broadcast(x, i, 1), rows, keys.row(i))
 
     return _compile(measure, variant, *_candidate_lists(key_dtype(variant)))
 
@@ -212,11 +213,11 @@ def encode(dtype: np.dtype, manhattan: bool, own_term: bool) -> Any:
 
 @loaded_once
 def survey(dtype: np.dtype) -> Any:
-    def survey(sample: Matrix, factors: Matrix, centre: Matrix, spread: Matrix) -> None:
-        Survey(sample, factors.data, centre.data).run(spread.data)
+    def survey(sample: Matrix, factors: Matrix, centre: Matrix, spread: Matrix) -> Vec:
+        return Survey(sample, factors.data, centre.data).run(spread.data)
 
     results = [array(dtype, 1, writable=True)] * 2
-    return compile_vector_code(survey, (array(dtype), array(dtype, 1), *results), None)
+    return compile_vector_code(survey, (array(dtype), array(dtype, 1), *results), None, boolean)
 
 
 @loaded_once

@@ -1,6 +1,6 @@
 """Filtering and ordering short lists of integer keys, a register at a time and with few branches.
 
-Each list needs `SPARE` cells after its end, which may be read and overwritten.
+Each list needs `PADDING` cells after its end, which may be read and overwritten.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from .simd import (
     select,
 )
 
-SPARE = 32
+PADDING = 32
 
 
 def bits_of(mask: Vec, count: Vec) -> Vec:
@@ -59,7 +59,10 @@ def copy_chosen(bits: Vec, size: int, *routes: tuple[Pointer, Pointer]) -> Vec:
 
 
 def about_kth(keys: Pointer, count: Vec, k: Vec) -> Vec:
-    """The kth smallest key or one a few places later, by bisection. It is at least 0."""
+    """The kth smallest key or one a few places later, by bisection. There must be k keys.
+
+    Negative keys, which a sieve can give to rows that are not finite, count as 0.
+    """
     lanes, dtype = lanes_of(keys.dtype), keys.dtype
     padding = constant(np.iinfo(dtype).max, dtype, lanes)
     (keys + count).store(padding)
@@ -70,7 +73,7 @@ def about_kth(keys: Pointer, count: Vec, k: Vec) -> Vec:
             total.value += math("ctpop", ((keys + at).load(lanes) <= key.astype(dtype)).bits())
         return total.value
 
-    # A row's distance from itself would add a step for each bit of a float's exponent.
+    # Zeros are left out of the range: a row's distance from itself would add seven steps or more.
     least, greatest = Variable(padding), Variable(padding.zeros())
     for at in loop(0, count, lanes):
         some, held = (keys + at).load(lanes), lanes_below(count - at, lanes)

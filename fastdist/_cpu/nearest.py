@@ -44,7 +44,7 @@ def nearest(problem: Problem, k: int, keep: Keep) -> None:
                 return
         queries = search.job.read(problem.x, rows)
         lists = yield from search.share(partial(_scan_exactly, search, queries), search.parts)
-        keep(rows, *Candidates.joined(lists).first())
+        keep(rows, *Candidates.joined(lists).ranked())
 
     search.run(task)
 
@@ -78,8 +78,8 @@ def _sift(search: Search, sieve: Sieve, band: slice, keep: Keep) -> Steps[Array]
         proven = (exact.counts >= search.kept) & sieve.serves(queries[some])
         if not proven.any():
             return rows[some]
-        yield from _measure(search, exact, queries[some])
-        distances, indices = exact.first()
+        yield from _fill_keys(search, exact, queries[some])
+        distances, indices = exact.ranked()
         # Every row that is not a candidate has a key above the bound.
         proven &= sieve.key_above(distances[:, -1]) <= found.bounds[some]
         chosen = slice(None) if proven.all() else proven
@@ -91,7 +91,7 @@ def _sift(search: Search, sieve: Sieve, band: slice, keep: Keep) -> Steps[Array]
     return np.concatenate((yield from search.share(settle, pieces)))
 
 
-def _measure(search: Search, found: Candidates, queries: Array) -> Steps[None]:
+def _fill_keys(search: Search, found: Candidates, queries: Array) -> Steps[None]:
     job, y = search.floats, search.problem.y
     if job.is_ready(y) and not search.is_out_of_cache:
         step = int(LONGEST_TASK // search.measuring_cost(found.keys.shape[1])) + 1

@@ -74,10 +74,10 @@ def _measure_since(
     for at in loop(0, count):
         earlier.value += (indices[at] < sink.first + start).astype(INDEX)
     by_index = Matrix(y.row(0 - sink.first), sink.first + y.rows, y.columns)
-    measure(tile, query, Strip(by_index, earlier.value, count, indices), keys)
+    exact_keys(tile, query, Strip(by_index, earlier.value, count, indices), keys)
 
 
-def measure(tile: Tile, query: Broadcast, listed: Strip, keys: Pointer) -> None:
+def exact_keys(tile: Tile, query: Broadcast, listed: Strip, keys: Pointer) -> None:
     """Write the listed rows' exact keys, in whole registers, to the same places as in the list."""
     panel = Panel(tile.dtype, 1, tile.longest_run)
     for at in loop(listed.first, listed.stop, panel.width):

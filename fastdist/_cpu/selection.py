@@ -17,8 +17,8 @@ from .simd import Pointer, Vec, constant, counting, lanes_of, math, minimum, sel
 # A query's state: candidates held, the count that prompts a cull, and the greatest key of interest.
 COUNT, LIMIT, BOUND = range(3)
 GAVE_UP = -1  # as a bound
-# A list is culled as soon as it reaches its limit, which it may overshoot by a panel.
-SPARE = 64 + lists.SPARE
+# A list is culled as soon as it reaches its limit, which it may overshoot by the widest panel.
+SPARE = 64 + lists.PADDING
 CULLED_AT_ONCE = 16
 
 

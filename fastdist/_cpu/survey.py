@@ -23,28 +23,30 @@ class Survey:
         self.dtype, self.lanes = centre.dtype, lanes_of(centre.dtype)
         # The numbers of the rows that still count, and their sizes.
         self.rows, self.count = stack_array(MOST_ROWS, INDEX), Variable(sample.rows)
-        self.sizes = stack_array(MOST_ROWS + lists.SPARE, self.dtype)
+        self.sizes = stack_array(MOST_ROWS + lists.PADDING, self.dtype)
 
-    def run(self, spread: Pointer) -> None:
-        """Set the centre, and `spread` to the median size, the largest, and the largest norm.
+    def run(self, spread: Pointer) -> Vec:
+        """Set the centre, and `spread` to a usual size, the largest, and the largest norm.
 
-        The centre starts at 0. With too few finite rows, nothing is set.
+        Return whether enough rows were finite for that.
         """
+        self._move_centre(lambda _: constant(0, self.dtype, self.lanes))
         for at in loop(0, self.count.value):
             self.rows[at] = at
-        self._measure()
+        self._set_sizes()
         self._keep(lambda size: size < np.inf)
-        with when(self.count.value >= LEAST_ROWS):
+        with when(enough := self.count.value >= LEAST_ROWS):
             self._move_centre(self._median_of_medians)
-            self._measure()
-            limit = OUTLIER * self._median_size()
+            self._set_sizes()
+            limit = OUTLIER * self._usual_size()
             self._keep(lambda size: size <= limit)
             self._move_centre(self._mean)
-            spread[1], spread[2] = self._measure()
-            spread[0] = self._median_size()
+            spread[1], spread[2] = self._set_sizes()
+            spread[0] = self._usual_size()
+        return enough
 
-    def _measure(self) -> tuple[Vec, Vec]:
-        """Set the sizes. Return the largest, and the largest Euclidean norm."""
+    def _set_sizes(self) -> tuple[Vec, Vec]:
+        """Return the largest size, and the largest Euclidean norm."""
         size, square = (Variable(constant(0, self.dtype)) for _ in range(2))
         for at in loop(0, self.count.value):
             largest, total = (Variable(constant(0, self.dtype, self.lanes)) for _ in range(2))
@@ -58,14 +60,15 @@ class Survey:
             square.value = maximum(square.value, total.value.sum())
         return size.value, ops.sqrt(square.value)
 
-    def _keep(self, counts: Callable[[Vec], Vec]) -> None:
+    def _keep(self, wanted: Callable[[Vec], Vec]) -> None:
         kept = Variable(constant(0))
         for at in loop(0, self.count.value):
             self.rows[kept.value] = self.rows[at]
-            kept.value += counts(self.sizes[at]).astype(INDEX)
+            kept.value += wanted(self.sizes[at]).astype(INDEX)
         self.count.value = kept.value
 
-    def _median_size(self) -> Vec:
+    def _usual_size(self) -> Vec:
+        """About the median."""
         keys, count = Pointer(self.sizes.address, f"i{self.dtype.itemsize}"), self.count.value
         return lists.about_kth(keys, count, count >> 1).astype(keys.dtype).view(self.dtype)
 

@@ -97,21 +97,23 @@ def _list_pairs(
 
     Return where that stopped: early, if the job is a sieve that lets too many by.
     """
-    m, lists, held = len(queries), PairLists(job, queries, part), list[Listed]()
+    m, lists = len(queries), PairLists(job, queries, part)
+    held, held_pairs = list[Listed](), 0
     variant, longest = search.first_variant(job, m, part), search.longest_step(job, m)
     start, stop, step = part.start, part.stop, min(lists.length // m, first_step(job, part))
     while start < stop:
         y = search.readers[job][start : min(start + min(step, longest), stop)]
         done = lists.fill(variant, y, start, bound)
-        if lists.count > job.most_passed * m * done:
+        if isinstance(job, Sieve) and lists.count > job.most_passed * m * done:
             stop = start
         elif listed := lists.listed():  # else a shorter range is tried
-            held.append(listed)
+            held += [listed] if lists.count else []
+            held_pairs += lists.count
             start += done
             search.advance(m * done)
-        if held and (start == stop or sum(len(i) for i, _, _ in held) > BATCH):
+        if held and (start == stop or held_pairs > BATCH):
             yield from take(*map(np.concatenate, zip(*held, strict=True)))
-            held.clear()
+            held, held_pairs = [], 0
         variant = variant if done == len(y) else job.variant
         step = max(lists.length // m, done * lists.length // (2 * lists.count + 1))
         yield
