@@ -230,6 +230,23 @@ def test_every_length_of_a_ranking(eager_threads, kind, dtype):
         check_searches(rows[:3], rows, ks, (), workers=workers)
 
 
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("kind", ["outliers", "ties", "tight clusters", "ever nearer"])
+def test_no_list_is_written_to_its_end(monkeypatch, eager_sieve, eager_threads, kind, p):
+    made, original, guard = [], Candidates.__init__, -123
+
+    def guarded(self, *arguments):
+        original(self, *arguments)
+        self.keys[:, -1] = self.indices[:, -1] = guard
+        made.extend((self.keys[:, -1], self.indices[:, -1]))
+
+    monkeypatch.setattr(Candidates, "__init__", guarded)
+    rows = AWKWARD[kind](points(7000, 20)).astype("float32")
+    for m, workers in (2, 1), (3, 8), (50, 1), (50, 6):
+        check_searches(rows[-m:], rows[:-m], [1, 46, 821, 1939], (), p=p, workers=workers)
+    assert set(np.concatenate(made)) == {guard}
+
+
 @pytest.mark.parametrize("order", "CF")
 def test_a_nan_among_the_candidates_comes_last_whatever_its_bits(eager_sieve, order):
     # At p = 1 such a row's codes can be near: NaN is coded as the grid's lowest value.
