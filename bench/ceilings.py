@@ -8,13 +8,16 @@ from numba import float64, int64
 
 from fastdist._cpu import ops, target
 from fastdist._cpu.flow import Variable, loop
-from fastdist._cpu.jit import compile_vector_code
-from fastdist._cpu.simd import lanes_of, spread
+from fastdist._cpu.jit import array, compile_vector_code
+from fastdist._cpu.panels import PREFETCH_BYTES
+from fastdist._cpu.simd import constant, lanes_of, spread
 from fastdist._memory import allocate
+from fastdist._threads import even_spans, map_tasks
 
-from .peers import CORES, in_bands
+from .peers import CORES
 
-CHAINS = 12  # to hide the latency
+CHAINS = target.REGISTERS * 3 // 4  # to hide the latency
+SOURCE = Path(__file__).read_text()  # in the kernels' cache keys
 
 # For one column of one pair, where a formula has an evident least: all of its vector instructions,
 # and those that only a multiplier can take.
@@ -36,8 +39,26 @@ def _independent_instructions(products):
                 chain.value = ops.fma(step, step, chain.value) if is_product else chain.value + step
         return sum(chain.value for chain in chains).sum()
 
-    key = Path(__file__).read_text(), products
-    return compile_vector_code(issue, (int64, float64), key, float64)
+    return compile_vector_code(issue, (int64, float64), (SOURCE, products), float64)
+
+
+@functools.cache
+def _reader():
+    def read(words, start, stop):
+        lanes = lanes_of(words.data.dtype)
+        total = Variable(constant(0, words.data.dtype, lanes))
+        for at in loop(start, stop - lanes + 1, lanes):
+            (words.data + (at + PREFETCH_BYTES // 8)).prefetch()
+            total.value += (words.data + at).load(lanes)
+        return total.value.sum()
+
+    return compile_vector_code(read, (array(np.int64, 1), int64, int64), SOURCE, int64)
+
+
+def _on_all_cores(work, count):
+    """`work(start, stop)` on a share each. The caller takes one, and so waits for no wake-up."""
+    shares = even_spans(count, CORES)
+    return lambda: map_tasks(lambda share: work(share.start, share.stop), shares, CORES)
 
 
 def arithmetic(cells, dtype, p, factors=0):
@@ -51,7 +72,7 @@ def arithmetic(cells, dtype, p, factors=0):
     count = cells * np.dtype(dtype).itemsize / target.REGISTER_BYTES * instructions
     # A multiplier can add too, so at least half go to them.
     kernel = _independent_instructions(max(CHAINS // 2, CHAINS * products // instructions))
-    return lambda: in_bands(lambda a, b: kernel(b - a, 1.0), int(count / CHAINS) + CORES)
+    return _on_all_cores(lambda a, b: kernel(b - a, 1.0), int(count / CHAINS) + CORES)
 
 
 def fresh_result(size, dtype):
@@ -59,12 +80,17 @@ def fresh_result(size, dtype):
 
     def call():
         out = allocate((size,), np.dtype(dtype))
-        in_bands(lambda a, b: out[a:b].fill(1), size)
+        _on_all_cores(lambda a, b: out[a:b].fill(1), size)()
 
     return call
 
 
 def one_pass(*arrays):
     """Read the inputs once, on all cores."""
-    shares = [np.array_split(array.ravel(), CORES) for array in arrays]
-    return lambda: in_bands(lambda core, _: [s[core].max(initial=0) for s in shares], CORES)
+    read, inputs = _reader(), [np.frombuffer(rows, np.int64, rows.nbytes // 8) for rows in arrays]
+
+    def read_share(start, stop):
+        for words in inputs:
+            read(words, len(words) * start // CORES, len(words) * stop // CORES)
+
+    return _on_all_cores(read_share, CORES)
