@@ -26,6 +26,10 @@ def search_data(kind, m, n, d, dtype):
             rows += 1000
         elif kind == "two far clusters":  # each is within one step of any grid that spans both
             rows[::2] += 1e5
+        elif kind == "uneven columns":
+            rows *= np.logspace(-4, 4, d, dtype=dtype)
+        elif kind == "lognormal":
+            np.exp(2 * rows, out=rows)
     if kind == "equal rows":
         Y[:] = Y[0]
     return X, Y
@@ -122,14 +126,15 @@ def planned_knn(X, Y, p, filters):
 
 
 def useless_filter():
+    crowded = ("equal rows", 1), ("two far clusters", 100), ("two far clusters", 2000)
     for p in 1, 2:
-        for kind, m in ("equal rows", 1), ("two far clusters", 100), ("two far clusters", 2000):
+        for kind, m in *crowded, ("uneven columns", 100), ("lognormal", 100):
             contenders = {
                 US: partial(planned_knn, p=p, filters=True),
                 "no filter": partial(planned_knn, p=p, filters=False),
             }
             yield Cell(
-                "Where the filter cannot prune",
+                "Where the filter prunes little",
                 f"p={p} float32 {kind} {m}x50021x128",
                 1 / 1.2,
                 partial(search_data, kind, m, 50_021, 128, "float32"),

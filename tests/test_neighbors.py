@@ -61,8 +61,10 @@ AWKWARD = {
 
 @pytest.fixture
 def eager_sieve(monkeypatch):
-    """Even searches that are too small to gain by a sieve get one."""
-    monkeypatch.setattr(encoding, "_time_saved", lambda *_: 1)
+    """Even searches that are too small or too crowded to gain by a sieve get one."""
+    monkeypatch.setattr(Sieve, "is_promising", lambda *_: True)
+    monkeypatch.setattr(encoding, "_saved_by_pair", lambda _: inf)
+    monkeypatch.setattr(encoding, "_time_saved", lambda *_: inf)
     monkeypatch.setattr(direct, "MOST_QUERIES", 0)
 
 
@@ -114,9 +116,9 @@ def test_the_filter_settles_ordinary_queries(monkeypatch, workers, p, d):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_outliers_and_gaps_in_the_sample_leave_the_grid_fine(dtype):
+def test_outliers_and_gaps_in_the_sample_leave_the_grid_fine(eager_sieve, dtype):
     def steps_per_unit(Y):
-        sieve = encoding.sieve_for(prepare(as_sets(Y, Y, ("X", "Y")), "minkowski"))
+        sieve = encoding.sieve_for(prepare(as_sets(Y, Y, ("X", "Y")), "minkowski"), 1)
         return sieve and sieve.key_above(1e3) ** 0.5 / 1e3
 
     Y = points(96, 37, dtype)
@@ -125,6 +127,37 @@ def test_outliers_and_gaps_in_the_sample_leave_the_grid_fine(dtype):
     Y[::7], Y[::11, 36], Y[::13, 0] = 1e9, nan, -inf
     assert steps_per_unit(Y) == pytest.approx(clean, rel=0.2)
     assert steps_per_unit(with_rows(Y, 2, nan)) is None
+
+
+def sieve_of(rows, p, kept=10, r=None):
+    problem = prepare(as_sets(rows[:100], rows[100:], ("X", "Y")), "minkowski", p=p)
+    return encoding.sieve_for(problem, kept, r)
+
+
+def in_clusters(X, count, apart):
+    centres = points(count, X.shape[1], seed=2) * apart
+    return X + centres[np.random.default_rng(0).integers(count, size=len(X))]
+
+
+@pytest.mark.parametrize("p", [1, 2])
+@pytest.mark.parametrize("d", [16, 768])
+def test_a_sample_tells_whether_a_sieve_is_of_use(d, p):
+    X = points(10_000, d, "float32")
+    near, far = np.quantile(fastdist.cdist(X[:9], X[100:], p=p), [0.001, 0.2])
+    assert sieve_of(X, p)
+    assert sieve_of(in_clusters(X, 50, 5), p)
+    assert sieve_of(with_rows(X.copy(), 9, X[1]), p)
+    assert sieve_of(X, p, 0, near)
+    assert not sieve_of(X, p, 0, far)
+    assert not sieve_of(in_clusters(X, 12, 1e4), p)
+    assert not sieve_of(in_clusters(X, 2, 20 if p == 1 else 2000), p)
+
+
+def test_a_large_minority_is_not_taken_for_outliers():
+    X = points(5000, 16)
+    clean = sieve_of(X, 2).key_above(1e3)
+    X[np.random.default_rng(0).random(len(X)) < 0.4] += 30
+    assert sieve_of(X, 2).key_above(1e3) < clean / 9
 
 
 @pytest.fixture

@@ -7,12 +7,14 @@ import numpy as np
 
 from .._problem import Problem
 from .._rows import FLOAT32, HALVES, Array, Index, Rows
-from .._variant import MANHATTAN, Variant
+from .._variant import FULL, MANHATTAN, Variant
 from . import kernels, target
 from .codes import LARGEST_CODE, has_own_terms, threes_in
 from .encoder import LARGEST_RADIUS
 from .job import Job
 from .survey import MOST_ROWS
+
+SAMPLED_QUERIES = MOST_ROWS // 4
 
 
 def job_for(problem: Problem) -> Job:
@@ -48,7 +50,9 @@ class CodeJob(Job):
         return False
 
     def read(self, rows: Rows, index: Index | None = None) -> Array:
-        block = rows.read(self._source, index)
+        return self.encode(rows.read(self._source, index))
+
+    def encode(self, block: Array) -> Array:
         codes = np.empty((len(block) + 4, self._words), self.variant.lane)
         encode = kernels.encode(self._source, self.manhattan, has_own_terms(self.variant))
         encode(block, self._grid, self._radius, codes)
@@ -98,9 +102,9 @@ class Sieve(CodeJob):
         # What a search adds to the kth key so as to be likely to get past `key_above`.
         # At p = 1 the rows' own terms put about half of the error into the keys already.
         self.margin = 0.53 * d + 3 * d**0.5 if manhattan else 1.1 * self._error + 3
-        # It stops paying where more than this share of the pairs gets through. Long rows allow
-        # more, because the fixed cost of each such pair weighs less.
-        self.most_passed = 1 / 16 if manhattan or d * problem.work.itemsize >= 1024 else 1 / 40
+        # It stops paying where more than this share of the pairs gets through.
+        passing = (45 if manhattan else 25) + 0.03 * d * problem.work.itemsize  # ns for each
+        self.most_passed = min(_saved_by_pair(problem) / passing, 1 / 16)
 
     def serves(self, queries: Array) -> Array:
         """Which queries the bound holds for: all but those that are not finite, or nearly so."""
@@ -117,6 +121,31 @@ class Sieve(CodeJob):
             steps = lengths * (self._steps_per_unit * 1.00003) + self._error
             return steps if self.manhattan else steps**2
 
+    def is_promising(self, sample: Array, kept: int, r: np.floating | None) -> bool:
+        """Whether a sample of rows, then of queries, suggests that it will rule out enough.
+
+        Finding out from the search itself costs far more.
+        """
+        codes, n = self.encode(sample), len(sample) - SAMPLED_QUERIES
+        keys = np.empty((SAMPLED_QUERIES, n), self.variant.result)
+        kernel = kernels.matrix(self.variant._replace(streamed=False))
+        kernel(codes[n:], codes[:n], self.p, self.factors, keys, 0, 0, n, FULL)
+        keys.sort()
+        # Whatever gets through, a query costs no more than a search of its own.
+        counted = keys[:, : int(3 * self.most_passed * n) + 1]
+        certain = np.count_nonzero(counted <= self.key_above(r or 0))
+        if certain > self.most_passed * keys.size + 8:  # a few may be chance, or a row with itself
+            return False
+        if not kept:
+            return True
+        first, fifth = np.abs(keys[:, 0:5:4].T) ** (1 if self.manhattan else 0.5)
+        # In a normal tail, a share s of the rows lies about sqrt(-2 log s) deviations out, and on
+        # that scale the sample's first and fifth are 0.6 apart.
+        share = kept / len(self.problem.y)
+        kth, last = (math.sqrt(-2 * math.log(s)) for s in (share, 2 * share + self.most_passed))
+        crowded = fifth - first < 0.6 * self.margin / (kth - last)
+        return bool(2 * np.count_nonzero(crowded) < SAMPLED_QUERIES)
+
 
 def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
     """For m queries that each keep about `kept` of n rows."""
@@ -129,18 +158,24 @@ def is_worth_sifting(job: Job, m: int, n: int, kept: int, threads: int) -> bool:
     # Only x86 sums byte differences in one instruction, and short rows take few without it.
     if p == 1 and not (target.X86 and size >= 32):
         return False
-    return _time_saved(problem, m, n, kept, threads) > 0
+    # A slight gain is not worth the risk that it proves useless.
+    return _time_saved(problem, m, n, kept, threads) > 0.04 * job.cost(m, n)
+
+
+def _saved_by_pair(problem: Problem) -> float:
+    """In nanoseconds, by each pair that a sieve rules out."""
+    d, cell = problem.x.width, problem.work.itemsize
+    if problem.metric.p == 1:
+        return (0.0031 * cell - 0.0032) * d + 0.007 * cell - 0.1
+    return (0.0027 * cell - 0.0055) * d + 0.036 * cell - 0.1
 
 
 def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> float:
     """In nanoseconds, fitted to timings with and without a sieve on thousands of random shapes."""
-    d, cell = problem.x.width, problem.work.itemsize
-    size = d * cell
+    size, pair = problem.x.width * problem.work.itemsize, _saved_by_pair(problem)
     if problem.metric.p == 1:
-        pair = 0.0031 * size - 0.0032 * d + 0.007 * cell - 0.1
         query = 560 + 0.15 * size + (kept + 3) * (7 + 0.066 * size)
     else:
-        pair = 0.0027 * size - 0.0055 * d + 0.036 * cell - 0.1
         query = 120 + 0.75 * size + (kept + 3) * 0.024 * size
     encoding = n * (2.5 + 0.02 * size)
     # The grid is fitted on one thread, and more steps in Python mean more waits for its lock.
@@ -148,8 +183,8 @@ def _time_saved(problem: Problem, m: int, n: int, kept: int, threads: int) -> fl
     return m * (n * pair - query) - encoding - steps
 
 
-def sieve_for(problem: Problem) -> Sieve | None:
-    """With a grid fitted to a sample of the rows, if they allow one."""
+def sieve_for(problem: Problem, kept: int, r: np.floating | None = None) -> Sieve | None:
+    """With a grid fitted to a sample of the rows, if they allow one that is of use."""
     (p, _, _, weights, scale), work, d = problem.metric, problem.work, problem.x.width
     # So that the gains are normal numbers, and only a far outlier can overflow.
     limit = float(np.finfo(work).max) ** 0.4
@@ -161,7 +196,7 @@ def sieve_for(problem: Problem) -> Sieve | None:
         least, most = float(factors.min()), float(factors.max())
         if not 1 / limit < least <= most < limit:
             return None
-    shares = (problem.y, MOST_ROWS * 3 // 4), (problem.x, MOST_ROWS // 4)
+    shares = (problem.y, MOST_ROWS - SAMPLED_QUERIES), (problem.x, SAMPLED_QUERIES)
     sample = np.concatenate([_sample(rows, count, work) for rows, count in shares])
     centre, spread = np.empty(d, work), np.empty(3, work)
     if not kernels.survey(work)(sample, factors.astype(work), centre, spread):
@@ -173,7 +208,8 @@ def sieve_for(problem: Problem) -> Sieve | None:
         extent = max(norm * (1 + 4 / d**0.5), largest * (1.1 * LARGEST_RADIUS / LARGEST_CODE))
     if not (most / limit < extent < least * limit and np.abs(centre).max() < limit):
         return None
-    return Sieve(problem, centre, factors, extent)
+    sieve = Sieve(problem, centre, factors, extent)
+    return sieve if sieve.is_promising(sample, kept, r) else None
 
 
 def _sample(rows: Rows, count: int, dtype: np.dtype) -> Array:

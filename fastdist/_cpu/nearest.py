@@ -130,7 +130,7 @@ def _scan_codes(
         passed = (seen + (n - seen) // 4) * sieve.most_passed
         if at_most:  # giving up on even one query costs a pass over y
             passed = max(passed, min(4 * passed, 1024))
-        return 2 * k + 32 + min(int(passed), SPARE_CANDIDATES // m)
+        return 2 * k + (32 if at_most else 8) + min(int(passed), SPARE_CANDIDATES // m)
 
     found = Candidates(sieve, codes, k, min(room(n, at_most=True) * 3 // 2 + 32, n + 1))
     longest = search.longest_step(sieve, m)
@@ -140,8 +140,8 @@ def _scan_codes(
         y, seen = search.readers[sieve][start:stop], stop - part.start
         tidy = start == part.start or stop == part.stop
         found.offer(sieve.variant, y, start, tidy, room(seen, at_most=True))
-        # Between culls a list can double.
-        if found.are_crowded(room(seen) if tidy else 2 * room(seen) + 16):
+        # After the first step, measuring more candidates costs less than starting again.
+        if found.are_crowded(room(seen) if start == part.start else n):
             return None
         start, step = stop, longest
         search.advance(m * len(y))

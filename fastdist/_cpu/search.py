@@ -36,7 +36,7 @@ class Search:
 
     advance: Callable[[int], None]  # moves the progress bar, during `run`
 
-    def __init__(self, problem: Problem, kept: int) -> None:
+    def __init__(self, problem: Problem, kept: int, r: np.floating | None = None) -> None:
         self.problem, self.kept, self.job = problem, kept, job_for(problem)
         self.floats = self.job if type(self.job) is Job else Job(problem)
         m, n, size = len(problem.x), len(problem.y), self.floats.row_bytes
@@ -45,7 +45,8 @@ class Search:
         # A task has steps in Python, and each may have to wait for the interpreter's lock.
         busy = int((self.job.cost(m, n) + selection) // (2 * WORTH_A_THREAD))
         self.threads = threads = min(problem.threads, busy) if busy > 1 else 1
-        self.sieve = sieve_for(problem) if is_worth_sifting(self.job, m, n, kept, threads) else None
+        sifting = is_worth_sifting(self.job, m, n, kept, threads)
+        self.sieve = sieve_for(problem, kept, r) if sifting else None
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
         coarse = self.sieve is not None and self.sieve.manhattan
         height = BAND_ROWS // (4 if coarse else 1)

@@ -11,7 +11,7 @@ from .panels import Matrix
 from .simd import INDEX, Pointer, Vec, constant, lanes_below, lanes_of, maximum, minimum
 
 MOST_ROWS, LEAST_ROWS = 128, 64
-# An outlier is more than this many times as far out as the median row.
+# An outlier is more than this many times as far out as 7 in 10 rows.
 OUTLIER = 8
 
 
@@ -38,11 +38,11 @@ class Survey:
         with when(enough := self.count.value >= LEAST_ROWS):
             self._move_centre(self._median_of_medians)
             self._set_sizes()
-            limit = OUTLIER * self._usual_size()
+            limit = OUTLIER * self._size_of(tenths=7)
             self._keep(lambda size: size <= limit)
             self._move_centre(self._mean)
             spread[1], spread[2] = self._set_sizes()
-            spread[0] = self._usual_size()
+            spread[0] = self._size_of(tenths=5)
         return enough
 
     def _set_sizes(self) -> tuple[Vec, Vec]:
@@ -67,10 +67,12 @@ class Survey:
             kept.value += wanted(self.sizes[at]).astype(INDEX)
         self.count.value = kept.value
 
-    def _usual_size(self) -> Vec:
-        """About the median."""
+    def _size_of(self, tenths: int) -> Vec:
+        """The size that about this share of the rows is within."""
         keys, count = Pointer(self.sizes.address, f"i{self.dtype.itemsize}"), self.count.value
-        return lists.about_kth(keys, count, count >> 1).astype(keys.dtype).view(self.dtype)
+        return (
+            lists.about_kth(keys, count, count * tenths // 10).astype(keys.dtype).view(self.dtype)
+        )
 
     def _move_centre(self, average: Callable[[Callable[[Vec], Vec]], Vec]) -> None:
         for k, mask in self._registers():

@@ -50,7 +50,7 @@ class PairLists:
 
 
 def within(problem: Problem, r: np.floating, add: Callable[[Array, Array, Array], None]) -> None:
-    search = Search(problem, 0)
+    search = Search(problem, 0, r)
     job, sieve = search.job, search.sieve
     key = int(r.view(kernels.key_dtype(job.variant)))
 
