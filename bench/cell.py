@@ -21,6 +21,7 @@ class Cell:
     error: Callable[..., float]  # of a result, given the data after it
     bound: float  # on fastdist's error
     quick: bool = True
+    turns: int = 3
 
 
 @functools.lru_cache(1)

@@ -141,6 +141,7 @@ def useless_filter():
                 contenders,
                 partial(knn_error, p=p),
                 1e-5,
+                turns=12,  # the difference sought is smaller than a shared machine's noise
             )
 
 

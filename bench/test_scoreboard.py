@@ -8,7 +8,6 @@ from . import gpu_cells, matrix_cells, search_cells
 from .cell import ASIDE, CEILING, US, data_of
 from .timing import measure
 
-TURNS = 3
 # A rival this many times slower than the fastest rival gets no further turn.
 OUT_OF_THE_RACE = 2
 
@@ -22,7 +21,7 @@ def pytest_generate_tests(metafunc):
         pytest.param(cell, name, turn, id=f"{cell.section}: {cell.label}: {name}: {turn}")
         for cell in cells
         if cell.quick or not quick
-        for turn in range(TURNS - quick)
+        for turn in range(2 if quick else cell.turns)
         for name in cell.contenders
     ]
     metafunc.parametrize(("cell", "contender", "turn"), runs)
