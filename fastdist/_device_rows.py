@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,18 @@ class Torch:
     def download(self, array: Any) -> Array:
         return (array.float() if array.dtype == self.torch.bfloat16 else array).numpy(force=True)
 
-    def sort_rows(self, array: Any, k: int) -> tuple[Any, Any]:
-        values, order = array.sort(dim=1, stable=True)
-        return values[:, :k], order[:, :k]
+    def arange(self, stop: int) -> Any:
+        return self.torch.arange(stop, device=self.device)
+
+    def stable_order(self, rows: Any) -> Any:
+        return rows.argsort(dim=1, stable=True)
+
+    def gather(self, rows: Any, positions: Any) -> Any:
+        return rows.gather(1, positions)
+
+    def least_bits(self, array: Any) -> Any:
+        """The minima along the last axis, of floats read as integers."""
+        return array.view(getattr(self.torch, f"int{8 * array.element_size()}")).amin(-1)
 
     def current(self) -> Any:
         return self.torch.cuda.device(self.device)
@@ -43,9 +53,12 @@ class Torch:
     def stream(self) -> int:
         return self.torch.cuda.current_stream(self.device).cuda_stream
 
-    def layout(self, array: Any) -> tuple[int, tuple[int, ...]]:
-        """The address, and the strides in bytes."""
-        return array.data_ptr(), tuple(step * array.element_size() for step in array.stride())
+    def address(self, array: Any) -> int:
+        return array.data_ptr()
+
+    def strides(self, array: Any) -> tuple[int, ...]:
+        """In bytes."""
+        return tuple(step * array.element_size() for step in array.stride())
 
 
 class CuPy:
@@ -70,9 +83,17 @@ class CuPy:
     def download(self, array: Any) -> Array:
         return array.get()
 
-    def sort_rows(self, array: Any, k: int) -> tuple[Any, Any]:
-        order = self.cupy.argsort(array, axis=1)[:, :k]  # always stable
-        return self.cupy.take_along_axis(array, order, axis=1), order
+    def arange(self, stop: int) -> Any:
+        return self.cupy.arange(stop)
+
+    def stable_order(self, rows: Any) -> Any:
+        return rows.argsort(axis=1)  # always stable
+
+    def gather(self, rows: Any, positions: Any) -> Any:
+        return self.cupy.take_along_axis(rows, positions, axis=1)
+
+    def least_bits(self, array: Any) -> Any:
+        return array.view(f"i{array.itemsize}").min(-1)
 
     def current(self) -> Any:
         return self.device
@@ -80,8 +101,11 @@ class CuPy:
     def stream(self) -> int:
         return self.cupy.cuda.get_current_stream().ptr
 
-    def layout(self, array: Any) -> tuple[int, tuple[int, ...]]:
-        return array.data.ptr, array.strides
+    def address(self, array: Any) -> int:
+        return array.data.ptr
+
+    def strides(self, array: Any) -> tuple[int, ...]:
+        return array.strides
 
 
 def library_of(value: Any) -> Torch | CuPy | None:
@@ -98,18 +122,14 @@ def device_of(library: Torch | CuPy | None) -> str:
 
 def outline(library: Torch | CuPy, array: Any) -> Array:
     """A NumPy array with the same address, shape and strides: to be inspected, and never read."""
-
-    class Outline:
-        address, strides = library.layout(array)
-        __array_interface__ = {  # noqa: RUF012
-            "version": 3,
-            "data": (address or 64, False),  # an empty array may have no address
-            "shape": tuple(array.shape),
-            "strides": strides,
-            "typestr": library.dtype_of(array).str,
-        }
-
-    return np.asarray(Outline())
+    interface = {
+        "version": 3,
+        "data": (library.address(array) or 64, False),  # an empty array may have no address
+        "shape": tuple(array.shape),
+        "strides": library.strides(array),
+        "typestr": library.dtype_of(array).str,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 @dataclass(slots=True, eq=False)

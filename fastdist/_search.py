@@ -42,7 +42,10 @@ def nearest(problem: Problem, k: int) -> tuple[Array, Array]:
         keep(rows, *map(problem.x.put, first_k(block[part], wanted)))
 
     fused = getattr(backend_for(problem), "nearest", None)
-    if fused and m and problem.x.width:
+    if not problem.x.width:  # all are at 0
+        ties = np.zeros((m, wanted), problem.dtype), np.tile(np.arange(wanted), (m, 1))
+        keep(slice(0, m), *map(problem.x.put, ties))
+    elif fused and m:
         fused(problem, wanted, keep)
     else:
         for rows, block in iterate_blocks(problem, _BLOCK_BYTES):

@@ -35,11 +35,21 @@ def test_ragged_shapes(plain, p, dtype):
         assert_same(fastdist.paired(X[:m], X[1 : m + 1], backend="cuda", **options), D.diagonal(1))
 
 
-def test_host_arrays_go_in_blocks_and_grids_need_not_cover_them(monkeypatch):
-    from fastdist._cuda import launch, streamed
+@pytest.mark.parametrize(("p", "dtype"), [(2, "float32"), (1.7, "float64")])
+def test_a_few_rows_against_many_get_the_same_bits(monkeypatch, p, dtype):
+    from fastdist._cuda import launch
+
+    X = awkward(8 * launch.SIDE + 3, 19, dtype)
+    D = fastdist.cdist(X[:3], X, p=p, backend="cuda")
+    monkeypatch.setattr(launch, "MANY_ROWS", len(X))
+    assert_same(fastdist.cdist(X[:3], X, p=p, backend="cuda"), D)
+    assert_same(fastdist.cdist(X, X[:3], p=p, backend="cuda"), D.T)
+
+
+def test_host_arrays_go_in_blocks(monkeypatch):
+    from fastdist._cuda import streamed
 
     X = points(41, 2)
-    monkeypatch.setattr(launch, "MOST_BLOCKS", 2)
     for block_bytes in 200, 10**6:
         monkeypatch.setattr(streamed, "BLOCK_BYTES", block_bytes)
         assert_close(fastdist.cdist(X[:23], X, backend="cuda"), reference.cdist(X[:23], X))
@@ -59,11 +69,15 @@ def to_device(request, monkeypatch):
     # Host tensors pose as device tensors: all but the streams and the memory is then the real code.
     from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
 
-    from fastdist._cuda import resident
+    from fastdist._cuda import launch, resident
+
+    def launcher(problem, upload, _):
+        return launch.Launcher(problem, upload, lambda tensor: tensor.view(-1).numpy())
 
     monkeypatch.setattr(library.Tensor, "is_cuda", True, raising=False)
     monkeypatch.setattr(arrays.Torch, "current", lambda self: contextlib.nullcontext())
     monkeypatch.setattr(arrays.Torch, "stream", lambda self: 0)
+    monkeypatch.setattr(resident, "Launcher", launcher)
     monkeypatch.setattr(resident.cuda, "gpus", {None: contextlib.nullcontext()})
     monkeypatch.setattr(resident, "view", lambda tensor: FakeCUDAArray(tensor.numpy()))
     return library.from_numpy
@@ -97,6 +111,32 @@ def test_device_arrays_stay_on_the_device(to_device, monkeypatch, dtype, call):
     assert_same(to_host(result), call(X))
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_one_set_is_mirrored_to_the_same_bits(to_device, dtype):
+    from fastdist._cuda import kernels, resident
+
+    X = awkward(9 * kernels.SIDE + 1, resident.MIRROR_FROM, dtype)
+    expected = to_host(fastdist.cdist(to_device(X), to_device(X)))
+    np.fill_diagonal(expected, 0)
+    assert_same(to_host(fastdist.cdist(to_device(X))), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("n", "k"), [(16, 1), (67, 3), (67, 4), (20, 20)])
+def test_knn_is_a_stable_sort_of_the_matrix(to_device, monkeypatch, n, k, dtype):
+    from fastdist._cuda import resident
+
+    monkeypatch.setattr(resident, "SEARCH_BYTES", 3000)
+    Y = np.round(points(n, 2, dtype))
+    Y[::7, 0], Y[3::11, 1], Y[5, 0], Y[-1] = -nan, inf, nan, 9
+    X = np.concatenate([Y[:6], Y[-1:]])
+    D = reference.cdist(X, Y, p=1)
+    order = D.argsort(kind="stable")[:, :k]
+    distances, indices = map(to_host, fastdist.knn(to_device(X), to_device(Y), k=k, p=1))
+    assert_same(indices, order)
+    assert_same(distances, np.take_along_axis(D, order, 1))
+
+
 def test_out_scales_and_mistakes_on_the_device(to_device):
     X = points(5, 5)
     on_device, out = to_device(X), to_device(np.empty((5, 5), "f4"))
@@ -124,6 +164,18 @@ def test_work_is_ordered_on_the_callers_stream():
         torch.cuda._sleep(10**9)
         X[0] += 1
         assert fastdist.cdist(X, X, p=1).sum().item() == 2 * 1999 * 64
+
+
+@on_a_card
+def test_more_entries_than_32_bits_count():
+    torch = pytest.importorskip("torch")
+    n = 2**16 + 3
+    if torch.cuda.mem_get_info()[0] < 5 * n * n:
+        pytest.skip("needs a card with 22 GB free")
+    X = torch.arange(n, dtype=torch.float32, device="cuda")[:, None].repeat(1, 32)
+    assert torch.equal(fastdist.cdist(X, p=inf)[-1], X[:, 0].flip(0))
+    assert torch.equal(fastdist.cdist(X, X, p=inf)[-1], X[:, 0].flip(0))
+    assert fastdist.pdist(X, p=inf)[-3:].tolist() == [1, 2, 1]
 
 
 @on_a_card

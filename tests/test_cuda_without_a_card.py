@@ -7,7 +7,6 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import patch
 
 import pytest
 from support import run_python
@@ -38,44 +37,49 @@ def variants():
                 yield pytest.param(variant, marks=marks, id="-".join(map(str, variant)))
 
 
-def ptx_of(kernel, *signature):
+@pytest.fixture
+def compiled_to_ptx(monkeypatch):
+    """Building a kernel for its signature gives its PTX, and does not load it."""
     from numba import cuda
+    from numba.cuda import dispatcher
 
-    # Device functions ask the card for its compute capability, even here.
-    card = SimpleNamespace(compute_capability=(8, 0))
-    with patch("numba.cuda.dispatcher.get_current_device", lambda: card):
-        return cuda.compile_ptx(kernel.py_func, signature, device=False, cc=(8, 0))[0]
+    real_jit, card = cuda.jit, SimpleNamespace(compute_capability=(8, 0))
+
+    def jit(target=None, **options):
+        if not hasattr(target, "return_type"):
+            return real_jit(target, **options)
+        return lambda kernel: cuda.compile_ptx(kernel, target, cc=(8, 0), **options)[0]
+
+    monkeypatch.setattr(cuda, "jit", jit)
+    for module in cuda, dispatcher:
+        monkeypatch.setattr(module, "get_current_device", lambda: card)
 
 
 @needs_numba_cuda
+@pytest.mark.usefixtures("compiled_to_ptx")
 @pytest.mark.parametrize("variant", list(variants()))
 def test_every_variant_compiles(variant):
-    from numba import types
-
     from fastdist._cuda import kernels
 
-    real = getattr(types, variant.lane)
-    common = *[real[:, ::1]] * 3, types.UniTuple(real, 5), types.int32, real[::1]
-    for ptx in (
-        ptx_of(kernels.matrix(variant), *common, types.int64),
-        ptx_of(kernels.paired(variant), *common),
-    ):
+    build = kernels.build_for(variant, 3, 1000 if variant.scaled else 3)
+    matrix, paired = kernels.matrix.__wrapped__, kernels.paired.__wrapped__  # past the cache
+    for ptx in matrix(build, kernels.shape_for(variant)), paired(build):
         assert ".entry" in ptx
         # One bare literal would be enough to drag a step into float64.
         assert variant.lane == "float64" or ".f64" not in ptx
 
 
 @needs_numba_cuda
-@pytest.mark.parametrize(
-    ("source", "split"), [("float32", False), ("uint8", False), ("int64", True), ("uint64", True)]
-)
-def test_the_converter_compiles(source, split):
-    from numba import types
+@pytest.mark.usefixtures("compiled_to_ptx")
+def test_the_copies_compile():
+    from numba import cuda, types
 
-    from fastdist._cuda import kernels
+    from fastdist._cuda import copies
 
-    signature = getattr(types, source)[:, :], types.int64[::1], types.float64[:, ::1]
-    assert ".entry" in ptx_of(kernels.clean(split), *signature)
+    assert ".entry" in copies.reflect.__wrapped__("float32")
+    for source, split in ("float32", False), ("uint8", False), ("int64", True), ("uint64", True):
+        arrays = getattr(types, source)[:, :], types.int64[::1], types.float64[:, ::1]
+        assert ".entry" in cuda.jit(types.void(*arrays))(copies.clean(split).py_func)
 
 
 ASK_FOR_CUDA = """

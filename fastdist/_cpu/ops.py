@@ -2,22 +2,17 @@
 
 import functools
 from collections.abc import Sequence
-from math import factorial, log
 from typing import TypeVar
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
 
+from .._polynomials import exp2_coefficients, log2_coefficients
 from . import avx512, target
 from .simd import Operand, Vec, apply, builder, constant, math, maximum, minimum, select
 
 __all__ = ["maximum", "minimum", "select"]
 
 F = TypeVar("F")
-
-# By the size of the float: the lowest degrees that leave about one rounding's worth of error.
-LOG2_DEGREE = {4: 2, 8: 6}
-EXP2_DEGREE = {4: 5, 8: 10}
 
 
 def inline(function: F) -> F:
@@ -92,7 +87,7 @@ def log2(x: Vec) -> Vec:
 def log2_of_parts(fraction: Vec, exponent: Operand) -> Vec:
     """Of a number as `split` gives it."""
     s = (fraction - 1) / (fraction + 1)
-    return fma(s, _horner(s * s, _log2_coefficients(s.dtype.itemsize)), exponent)
+    return fma(s, _horner(s * s, log2_coefficients(s.dtype.itemsize)), exponent)
 
 
 def exp2(x: Vec) -> tuple[Vec, Vec]:
@@ -101,12 +96,12 @@ def exp2(x: Vec) -> tuple[Vec, Vec]:
     x = minimum(maximum(x, limits.minexp - 1), limits.maxexp)
     rounded = x + _rounder(x, biased=True)
     fraction = x - (rounded - _rounder(x, biased=True))
-    return _into_exponent(rounded), _horner(fraction, _exp2_coefficients(x.dtype.itemsize))
+    return _into_exponent(rounded), _horner(fraction, exp2_coefficients(x.dtype.itemsize))
 
 
 def exp2_of_parts(fraction: Vec, whole: Vec) -> Vec:
     """2**(whole + fraction), if that is a normal number and |fraction| is at most a half."""
-    power = _horner(fraction, _exp2_coefficients(fraction.dtype.itemsize))
+    power = _horner(fraction, exp2_coefficients(fraction.dtype.itemsize))
     return (_bits(power) + _bits(_into_exponent(whole + _rounder(whole)))).view(power.dtype)
 
 
@@ -139,23 +134,3 @@ def _horner(x: Vec, coefficients: Sequence[float]) -> Vec:
     for coefficient in coefficients[-3::-1]:
         total = fma(total, x, coefficient)
     return total
-
-
-def _economize(series: list[float], low: float, high: float, degree: int) -> list[float]:
-    """The polynomial of `degree` that is nearly the closest to a power series on an interval."""
-    chebyshev = Polynomial(series).convert(kind=Chebyshev, domain=[low, high])
-    return chebyshev.cutdeg(degree).convert(kind=Polynomial).coef.astype(float).tolist()
-
-
-@functools.cache
-def _log2_coefficients(itemsize: int) -> list[float]:
-    """log2(f) / s as a polynomial in s * s, where s = (f - 1) / (f + 1)."""
-    series = [2 / log(2) / (2 * k + 1) for k in range(14)]
-    return _economize(series, 0, (3 - 8**0.5) ** 2, LOG2_DEGREE[itemsize])
-
-
-@functools.cache
-def _exp2_coefficients(itemsize: int) -> list[float]:
-    """The first is exactly 1, so that whole exponents give exact powers."""
-    series = [log(2) ** k / factorial(k) for k in range(1, 17)]
-    return [1, *_economize(series, -0.5, 0.5, EXP2_DEGREE[itemsize] - 1)]

@@ -1,7 +1,7 @@
 """One thread on one pair: the device functions that the kernels share."""
 
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import cuda
@@ -11,77 +11,91 @@ from .._variant import CHEBYSHEV, Variant
 from .ops import SIMULATED, inline, operations
 
 
-def device_functions(variant: Variant) -> ModuleType:
-    """Those of `_formulas`, and the loops over them."""
+class Sets(NamedTuple):
+    """m rows and n rows of d columns, and the columns' factors. The arrays are flat."""
+
+    x: Any
+    y: Any
+    factors: Any
+    m: int
+    n: int
+    d: int
+
+
+def device_functions(variant: Variant, whole: int) -> ModuleType:
+    """Those of `_formulas`, and the loops over them. `whole` is the whole part of a small p."""
     ops = operations(variant.lane)
     f: Any = ModuleType("formulas")
     vars(f).update(vars(arithmetic(ops, variant)))
-    real, run, summing = (
-        np.dtype(variant.lane).type,
-        run_length(variant),
-        variant.formula != CHEBYSHEV,
-    )
-    zero, one, no_gap, needs_repair = real(0), real(1), f.no_gap, f.needs_repair
+    real, run = np.dtype(variant.lane).type, run_length(variant)
+    zero, one, nan, no_gap = real(0), real(1), real(np.nan), f.no_gap
     weighted, scaled, omit, split = variant.weighted, variant.scaled, variant.omit, variant.split
+    summing = variant.formula != CHEBYSHEV
 
     @inline
-    def column_at(factors: Any, k: int) -> Column:
-        weight = factors[0, k] if weighted else one
-        return Column(weight, factors[1, k] if scaled else one, factors[2, k] if scaled else zero)
+    def column_at(sets: Sets, k: int) -> Column:
+        factors, d = sets.factors, sets.d
+        return Column(
+            factors[k] if weighted else one,
+            factors[d + k] if scaled else one,
+            factors[2 * d + k] if scaled else zero,
+        )
 
     @inline
-    def cells(x: Any, y: Any, k: int) -> tuple[float, float]:
+    def plain(value: float) -> float:
+        """With one NaN for all, results sort as their bits do."""
+        return value if value == value else nan
+
+    @inline
+    def cells(sets: Sets, i: int, j: int, k: int) -> tuple[float, float]:
+        x, y, a, b = sets.x, sets.y, i * sets.d + k, j * sets.d + k
         if split:  # both are exact, so that their difference rounds only once
-            return x[2 * k] - y[2 * k], y[2 * k + 1] - x[2 * k + 1]
-        return x[k], y[k]
+            return x[2 * a] - y[2 * b], y[2 * b + 1] - x[2 * a + 1]
+        return x[a], y[b]
 
     @inline
-    def sums(x: Any, y: Any, d: int, factors: Any, whole: int, zoom: float, c: Constants) -> Any:
-        """In the tile kernel's order, so that a pair has the same bits from both."""
+    def sums(sets: Sets, i: int, j: int, zoom: float, c: Constants) -> Any:
         total = part = present = present_part = zero
-        for k in range(d):
+        for k in range(sets.d):
             if summing and k > 0 and k % run == 0:
                 total, part = f.add_run(total, part)
                 present, present_part = f.add_run(present, present_part)
-            (a, b), column = cells(x, y, k), column_at(factors, k)
+            (a, b), column = cells(sets, i, j, k), column_at(sets, k)
             part = f.add_term(part, f.rescale(f.gap(a, b), column) * zoom, column, whole, c)
             if omit:
                 present_part = f.add_presence(present_part, a, b, column)
         return total + part, present + present_part
 
     @inline
-    def wide_distance(x: Any, y: Any, d: int, factors: Any, present: float, c: Constants) -> float:
+    def wide_distance(sets: Sets, i: int, j: int, present: float, c: Constants) -> float:
         largest, total, part = no_gap, zero, zero
-        for k in range(d):
-            a, b = cells(x, y, k)
-            largest = f.wider(f.wide_gap(a, b, column_at(factors, k), c), largest)
-        for k in range(d):
+        for k in range(sets.d):
+            a, b = cells(sets, i, j, k)
+            largest = f.wider(f.wide_gap(a, b, column_at(sets, k), c), largest)
+        for k in range(sets.d):
             if k % run == 0:
                 total, part = f.add_run(total, part)
-            a, b = cells(x, y, k)
-            part = f.add_wide_term(part, f.wide_gap(a, b, column_at(factors, k), c), largest, c)
+            a, b = cells(sets, i, j, k)
+            part = f.add_wide_term(part, f.wide_gap(a, b, column_at(sets, k), c), largest, c)
         return f.third_tier(total + part, present, largest, c)
 
-    def distance(x: Any, y: Any, d: int, factors: Any, whole: int, c: Constants) -> float:
-        total, present = sums(x, y, d, factors, whole, one, c)
-        result, doubtful = f.first_tier(total, present, c)
-        if not (needs_repair and doubtful):
-            return result
+    def repair(sets: Sets, i: int, j: int, c: Constants) -> float:
+        """The distance of a pair that the first tier left in doubt."""
         largest = largest_scaled = zero
-        for k in range(d):
-            a, b = cells(x, y, k)
+        for k in range(sets.d):
+            a, b = cells(sets, i, j, k)
             gap = f.gap(a, b)
             largest = ops.larger_magnitude(largest, gap)
             largest_scaled = ops.larger_magnitude(
-                largest_scaled, f.rescale(gap, column_at(factors, k))
+                largest_scaled, f.rescale(gap, column_at(sets, k))
             )
         if f.is_the_distance(largest):
-            return largest
+            return plain(largest)
         unit = f.unit_for(largest_scaled)
-        total, _ = sums(x, y, d, factors, whole, one / unit, c)
+        total, present = sums(sets, i, j, one / unit, c)
         result, doubtful = f.second_tier(total, present, unit, c)
-        return wide_distance(x, y, d, factors, present, c) if doubtful else result
+        return plain(wide_distance(sets, i, j, present, c) if doubtful else result)
 
-    f.column_at = column_at
-    f.distance = distance if SIMULATED else cuda.jit(device=True)(distance)
+    f.column_at, f.plain = column_at, plain
+    f.repair = repair if SIMULATED else cuda.jit(device=True)(repair)
     return f

@@ -15,13 +15,13 @@ from .._problem import Problem
 from .._rows import FLOAT32
 from .._threads import spans_with_progress
 from .._variant import CONDENSED, FULL, UPPER
-from . import kernels
+from . import copies, kernels, selection
 from .launch import Launcher, configuration
 
-# A search sorts this many distances at a time.
-SEARCH_CELLS = 1 << 26
-# With fewer columns, computing both triangles beats the mirror image's scattered stores.
-MIRROR_FROM = 64
+# What a search takes for a band of the matrix, and for selecting from it.
+SEARCH_BYTES = 1 << 30
+# With fewer columns, computing both triangles beats copying one.
+MIRROR_FROM = 32
 
 
 def view(array: Any) -> Any:
@@ -32,7 +32,7 @@ class Session:
     def __init__(self, problem: Problem, library: Any) -> None:
         self.library, handle = library, library.stream()
         self.stream = cuda.external_stream(handle) if handle else 0
-        self.launch = Launcher(problem, lambda array: view(library.upload(array)))
+        self.launch = Launcher(problem, library.upload, library.address)
         self.x = self._clean(problem.x)
         self.y = self.x if problem.one_set else self._clean(problem.y)
 
@@ -46,12 +46,12 @@ class Session:
             return data
         columns = library.upload(np.arange(rows.width) if rows.columns is None else rows.columns)
         out = library.empty((len(rows), rows.width * (1 + variant.split)), lane)
-        launch = configuration(len(rows) * rows.width, self.stream)
-        kernels.clean(variant.split)[launch](view(data), view(columns), view(out))
+        launch = configuration(-(-len(rows) * rows.width // kernels.THREADS), self.stream)
+        copies.clean(variant.split)[launch](view(data), view(columns), view(out))
         return out
 
     def matrix(self, x: Any, out: Any, layout: int) -> None:
-        self.launch.matrix(view(x), view(self.y), view(out.reshape(-1)), layout, self.stream)
+        self.launch.matrix(x, self.y, out, layout, self.stream)
 
 
 @contextmanager
@@ -74,14 +74,15 @@ def condensed(problem: Problem, out: Any) -> None:
 
 def paired(problem: Problem, out: Any) -> None:
     with _session(problem) as session:
-        session.launch.paired(view(session.x), view(session.y), view(out), session.stream)
+        session.launch.paired(session.x, session.y, out, session.stream)
 
 
 def nearest(problem: Problem, k: int, keep: Callable[[slice, Any, Any], None]) -> None:
     n = len(problem.y)
     with _session(problem) as session:
-        for rows in spans_with_progress(len(problem.x), SEARCH_CELLS // n, problem.progress):
+        height = SEARCH_BYTES // (n * problem.dtype.itemsize + selection.bytes_per_row(n, k))
+        for rows in spans_with_progress(len(problem.x), height, problem.progress):
             block = session.library.empty((rows.stop - rows.start, n), problem.dtype)
             session.matrix(session.x[rows], block, FULL)
-            # A radix sort would put a NaN with its sign bit set first.
-            keep(rows, *session.library.sort_rows(abs(block), k))
+            keep(rows, *selection.first_k(session.library, block, k))
+            del block  # so that the next takes its memory

@@ -14,6 +14,7 @@ from .._threads import progress_bar, run_spans, spans
 from .._triangle import position
 from .._variant import FULL
 from .launch import Launcher
+from .ops import SIMULATED
 
 BLOCK_BYTES = 32 << 20
 
@@ -30,10 +31,14 @@ class Slot:
         self.inputs: list[Any] = []  # held until the stream is done with them
 
 
+def _pointer(array: Any) -> Any:
+    return array.reshape(-1) if SIMULATED else array.__cuda_array_interface__["data"][0]
+
+
 def _pipeline(
     problem: Problem, pieces: list[Piece], outer: bool, store: Callable[[slice, slice, Array], None]
 ) -> None:
-    launch = Launcher(problem, cuda.to_device)
+    launch = Launcher(problem, cuda.to_device, _pointer)
 
     def shape(piece: Piece) -> tuple[int, ...]:
         return tuple(side.stop - side.start for side in piece[: 1 + outer])
