@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import numpy as np
 
 import fastdist
+from fastdist import reference
 
 from .cell import ASIDE, CEILING, US, Cell, bound_for, two_sets
 
@@ -29,10 +30,10 @@ def on_events(work):
     return call
 
 
-def tensors(n, d, dtype):
+def tensors(m, n, d, dtype):
     import torch
 
-    return [torch.from_numpy(rows).cuda() for rows in two_sets(n, n, d, dtype)]
+    return [torch.from_numpy(rows).cuda() for rows in two_sets(m, n, d, dtype)]
 
 
 def broadcast(library, X, Y, p):
@@ -99,7 +100,33 @@ def error(D, X, Y, p):
     ).max_relative_error
 
 
+def top_k(X, Y, p, k):
+    import torch
+
+    return on_events(lambda: torch.cdist(X, Y, float(p)).topk(k, largest=False))
+
+
+def search_error(found, X, Y, p, k):
+    """Of the first query's distances."""
+    exact = np.sort(reference.cdist(X[:1].double().cpu().numpy(), Y.cpu().numpy(), p=p)[0])[:k]
+    return float(abs(found[0][0].cpu().numpy() / exact - 1).max())
+
+
 def cells():
+    yield from matrix_cells()
+    for p, k in (2, 10), (2, 100), (1, 10):
+        makers = {
+            US: lambda X, Y, p, k: on_events(lambda: fastdist.knn(X, Y, k=k, p=p)),
+            "torch.cdist and topk": top_k,
+        }
+        contenders = {name: functools.partial(make, p=p, k=k) for name, make in makers.items()}
+        for m, n in (1, 10**6), (100, 10**6), (16384, 16384):
+            data = functools.partial(tensors, m, n, 128, "float32")
+            label, check = f"p={p} {m}x{n}x128 k={k}", functools.partial(search_error, p=p, k=k)
+            yield Cell("GPU searches", label, None, data, contenders, check, bound_for("float32"))
+
+
+def matrix_cells():
     for p in 2, 1, np.inf, 1.7:
         contenders = {
             US: lambda X, Y, p: on_events(lambda: fastdist.cdist(X, Y, p=p)),
@@ -117,7 +144,10 @@ def cells():
         contenders = {name: functools.partial(make, p=p) for name, make in contenders.items()}
         for dtype in "float32", "float64":
             for n, d in (16384, 3), (16384, 16), (16384, 128), (8192, 1024):
-                data, check = functools.partial(tensors, n, d, dtype), functools.partial(error, p=p)
+                data, check = (
+                    functools.partial(tensors, n, n, d, dtype),
+                    functools.partial(error, p=p),
+                )
                 yield Cell(
                     "GPU",
                     f"p={p} {dtype} {n}x{n}x{d}",
