@@ -17,6 +17,7 @@ needs_numba_cuda = pytest.mark.skipif(not find_spec("numba_cuda"), reason="needs
 
 
 @needs_numba_cuda
+@pytest.mark.exhaustive
 def test_under_the_simulator():
     command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("test_cuda.py")]
     command += ["--gpu", "-W", "ignore::RuntimeWarning"]
