@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeAlias, TypeVar
 
@@ -47,6 +48,9 @@ class Search:
         self.threads = threads = min(problem.threads, busy) if busy > 1 else 1
         sifting = is_worth_sifting(self.job, m, n, kept, threads)
         self.sieve = sieve_for(problem, kept, r) if sifting else None
+        if self.sieve:  # its many steps in Python queue, so the time is work / t + steps * t
+            best = math.isqrt(int((self.sieve.cost(m, n) + selection) // (2 * WORTH_A_THREAD)))
+            self.threads = threads = min(threads, max(best, 2))
         # Bytes are coarse, so that a sieve on them needs long lists of candidates.
         coarse = self.sieve is not None and self.sieve.manhattan
         height = BAND_ROWS // (4 if coarse else 1)
